@@ -1,0 +1,193 @@
+package cluster
+
+import (
+	"crypto/ecdsa"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+)
+
+// folderFormat is the version of the files below, Raft's entries and snapshots
+// included.
+const folderFormat = 1
+
+const (
+	identityFile = "identity.json" // this main's own key
+	keyringFile  = "keyring.json"
+	rosterFile   = "roster.json" // written last: with it, the main belongs to a cluster
+	raftFile     = "raft.db"
+	// CAFile is the file in a data folder that clients verify the mains with.
+	CAFile = "ca.pem"
+)
+
+// Folder is a main's private data folder. One process holds it at a time.
+type Folder struct {
+	dir   string
+	key   *ecdsa.PrivateKey
+	id    string
+	store *raftboltdb.BoltStore
+}
+
+// OpenFolder locks dir, creating it and the main's key if they are new.
+func OpenFolder(dir string) (*Folder, error) {
+	f := &Folder{dir: dir}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if f.Joined() {
+		// A main that forgot its votes could vote twice in one election.
+		for _, name := range []string{identityFile, keyringFile, raftFile} {
+			if _, err := os.Stat(f.path(name)); err != nil {
+				return nil, damaged(err)
+			}
+		}
+	}
+	if err := os.Chmod(dir, 0o700); err != nil { //nolint:gosec // a folder needs its x bit
+		return nil, err
+	}
+	var err error
+	f.store, err = raftboltdb.New(raftboltdb.Options{Path: f.path(raftFile), BoltOptions: &bbolt.Options{Timeout: time.Second}})
+	if errors.Is(err, bbolt.ErrTimeout) { //nolint:staticcheck // the same value as its replacement
+		return nil, fmt.Errorf("another main is using %s; stop it, or choose another --data-dir", dir)
+	} else if err != nil {
+		return nil, fmt.Errorf("open %s: %w", f.path(raftFile), err)
+	}
+	if err := f.loadIdentity(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func damaged(cause error) error {
+	return fmt.Errorf("the data folder is incomplete (%w); run `regent cluster remove` for this main, then join again with an empty folder", cause)
+}
+
+func (f *Folder) loadIdentity() error {
+	// An interrupted founding leaves one entry, the first configuration.
+	if last, err := f.store.LastIndex(); err != nil {
+		return err
+	} else if last > 1 && !f.Joined() {
+		return damaged(fmt.Errorf("%s is missing", f.path(rosterFile)))
+	}
+	key, err := readKey(f.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		key, err = f.createKey()
+	}
+	if err != nil {
+		return err
+	}
+	public, err := x509.MarshalPKIXPublicKey(key.Public())
+	f.key, f.id = key, KeyID(public)
+	return err
+}
+
+func (f *Folder) createKey() (*ecdsa.PrivateKey, error) {
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	der, err := x509.MarshalECPrivateKey(key)
+	if err != nil {
+		return nil, err
+	}
+	return key, f.write(identityFile, der)
+}
+
+// Joined reports whether the main has founded or joined a cluster.
+func (f *Folder) Joined() bool {
+	_, err := os.Stat(f.path(rosterFile))
+	return err == nil
+}
+
+// Roster returns the last roster that the main knew.
+func (f *Folder) Roster() (Roster, error) { return read[Roster](f.dir, rosterFile) }
+
+// Store returns the folder's Raft store.
+func (f *Folder) Store() Store { return f.store }
+
+// Close releases the folder.
+func (f *Folder) Close() error { return f.store.Close() }
+
+// HostAccess lets a program on a main's own host call the API as that main,
+// also while the main runs. It returns the TLS settings and the mains' URLs.
+func HostAccess(dir string) (*tls.Config, []string, error) {
+	roster, err := read[Roster](dir, rosterFile)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s is not the data folder of a main that you can read: %w", dir, err)
+	}
+	key, err := readKey(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	keys, err := readKeyring(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	own := &ownCertificate{keys: keys, key: key}
+	return clientTLS(keys.ca, own.get), roster.URLs(), nil
+}
+
+func readKey(dir string) (*ecdsa.PrivateKey, error) {
+	der, err := read[[]byte](dir, identityFile)
+	if err != nil {
+		return nil, err
+	}
+	return x509.ParseECPrivateKey(der)
+}
+
+func readKeyring(dir string) (*Keyring, error) {
+	s, err := read[secrets](dir, keyringFile)
+	if err != nil {
+		return nil, err
+	}
+	return newKeyring(s)
+}
+
+func (f *Folder) path(name string) string { return filepath.Join(f.dir, name) }
+
+type document[T any] struct {
+	Format int `json:"format"`
+	Value  T   `json:"value"`
+}
+
+func read[T any](dir, name string) (T, error) {
+	var doc document[T]
+	path := filepath.Join(dir, name)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return doc.Value, err
+	}
+	err = json.Unmarshal(data, &doc)
+	if doc.Format > folderFormat {
+		return doc.Value, fmt.Errorf("%s has format %d, and this regent reads up to %d; upgrade it", path, doc.Format, folderFormat)
+	} else if err != nil {
+		return doc.Value, fmt.Errorf("read %s: %w", path, err)
+	}
+	return doc.Value, nil
+}
+
+// write replaces a file whole, and returns once that would survive a power cut.
+func (f *Folder) write(name string, value any) error {
+	data, err := json.Marshal(document[any]{folderFormat, value})
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(f.path(name), data, 0o600, renameio.WithTempDir(f.dir)); err != nil {
+		return err
+	}
+	dir, err := os.Open(f.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -1,0 +1,177 @@
+package cluster
+
+import (
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// beatEvery fits four beats into the shortest silence limit.
+	beatEvery = 50 * time.Millisecond
+	// redialEvery paces attempts on an absent peer. One that returns calls
+	// first, which cuts the wait short.
+	redialEvery = 250 * time.Millisecond
+)
+
+// beat is what a main says of itself.
+type beat struct {
+	RaftTerm uint64 `json:"raft_term"`
+	Applied  uint64 `json:"applied"`
+	Epoch    Epoch  `json:"epoch"`
+	Serving  bool   `json:"serving,omitempty"` // it leads and takes writes
+	Stalled  bool   `json:"stalled,omitempty"` // its Raft store is stuck
+	Trouble  string `json:"trouble,omitempty"` // why else it should not lead
+
+	// A main that suspects RaftTerm's leader also says where its log ends.
+	Suspects bool   `json:"suspects,omitempty"`
+	LogTerm  uint64 `json:"log_term,omitempty"`
+	LogIndex uint64 `json:"log_index,omitempty"`
+}
+
+// pulse is one message of the stream: a beat, and the roster when it is news.
+type pulse struct {
+	Beat   beat    `json:"beat"`
+	Roster *Roster `json:"roster,omitempty"`
+}
+
+// greeting opens a pulse. It lets a main that has moved be found again.
+type greeting struct {
+	Address string `json:"address"`
+}
+
+func (n *Node) beat() beat {
+	b := beat{
+		RaftTerm: n.raft.CurrentTerm(),
+		Applied:  n.raft.AppliedIndex(),
+		Epoch:    n.fsm.get().Epoch,
+		Stalled:  n.store.stalled(),
+	}
+	n.mu.Lock()
+	b.Trouble = n.trouble
+	b.Serving = n.lease != nil && n.lease.serving && n.holds(n.lease)
+	b.Suspects = n.suspectedTerm != 0 && n.suspectedTerm == b.RaftTerm
+	n.mu.Unlock()
+	if b.Suspects {
+		b.LogIndex = n.raft.LastIndex()
+		b.LogTerm, _ = strconv.ParseUint(n.raft.Stats()["last_log_term"], 10, 64)
+	}
+	return b
+}
+
+// sendPulse streams this main's beats to p: regularly, and at once on a change.
+func (n *Node) sendPulse(p *peer, conn net.Conn) {
+	defer conn.Close()
+	var hello greeting
+	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
+	if json.NewDecoder(conn).Decode(&hello) != nil {
+		return
+	}
+	p.update(func(v *view) { v.Address = hello.Address })
+	select {
+	case p.redial <- struct{}{}:
+	default:
+	}
+
+	ticker := time.NewTicker(beatEvery)
+	defer ticker.Stop()
+	out := json.NewEncoder(conn)
+	var last beat
+	var rosterSent uint64
+	for due := true; ; {
+		changed := n.changed.Changed()
+		next := pulse{Beat: n.beat()}
+		if roster := n.Roster(); roster.Version != rosterSent {
+			next.Roster, rosterSent = &roster, roster.Version
+		}
+		if due || next.Beat != last || next.Roster != nil {
+			_ = conn.SetDeadline(time.Now().Add(peerTimeout))
+			if out.Encode(next) != nil {
+				return
+			}
+			last = next.Beat
+		}
+		select {
+		case <-changed:
+			due = false
+		case <-ticker.C:
+			due = true
+		case <-p.ctx.Done():
+			return
+		}
+	}
+}
+
+// dismiss tells a removed main so, which makes it stop.
+func (n *Node) dismiss(conn net.Conn) {
+	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
+	if json.NewDecoder(conn).Decode(&greeting{}) == nil {
+		_ = json.NewEncoder(conn).Encode(pulse{Roster: new(n.Roster())})
+	}
+}
+
+// followPulse listens to p for as long as it is on the roster.
+func (n *Node) followPulse(p *peer) {
+	<-n.started
+	for p.ctx.Err() == nil {
+		err := n.readPulse(p)
+		p.update(func(v *view) {
+			// A timeout may be this main's own stall, so it counts only as silence.
+			if v.connected && !errors.Is(err, os.ErrDeadlineExceeded) {
+				v.closed = time.Now()
+			}
+			v.connected, v.failure = false, err
+		})
+		n.changed.Notify()
+		select {
+		case <-p.redial:
+		case <-time.After(redialEvery):
+		case <-p.ctx.Done():
+		}
+	}
+}
+
+func (n *Node) readPulse(p *peer) error {
+	conn, err := n.dial(p, protoPulse)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := json.NewEncoder(conn).Encode(greeting{n.address}); err != nil {
+		return err
+	}
+	for in := json.NewDecoder(conn); ; {
+		var next pulse
+		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
+		if err := in.Decode(&next); err != nil {
+			return err
+		}
+		if next.Roster != nil {
+			n.adopt(*next.Roster)
+		}
+		n.hear(p, next.Beat)
+	}
+}
+
+func (n *Node) hear(p *peer, b beat) {
+	now := time.Now()
+	raftTerm := n.raft.CurrentTerm()
+	settled := n.raft.State() != raft.Candidate && b.RaftTerm == raftTerm
+	var news bool
+	p.update(func(v *view) {
+		// A gap that spans an election was an outage, and says nothing of jitter.
+		if v.connected && settled && v.beat.RaftTerm == raftTerm {
+			v.gaps = v.gaps.observe(now.Sub(v.heard), now)
+		}
+		news = !v.alive(now) || b != v.beat
+		v.beat, v.heard, v.connected, v.failure = b, now, true, nil
+	})
+	if news {
+		n.changed.Notify()
+	}
+}

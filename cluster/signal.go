@@ -1,0 +1,30 @@
+package cluster
+
+import "sync"
+
+// Signal wakes everyone who waits for some state to change. Take Changed
+// before reading that state, and no change is missed. The zero value is ready.
+type Signal struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+// Changed returns a channel that the next Notify closes.
+func (s *Signal) Changed() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.next
+}
+
+// Notify wakes all waiters. It never blocks.
+func (s *Signal) Notify() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
+}

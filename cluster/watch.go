@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// watchEvery is how late silence can be noticed.
+	watchEvery = 20 * time.Millisecond
+	// ownStall is the lateness at which a main stops trusting what it has not
+	// heard: the beats may be waiting unread.
+	ownStall = minSilence / 2
+)
+
+// watch ends a lease that is lost, and stands for election when the leader is.
+func (n *Node) watch() {
+	ticker := time.NewTicker(watchEvery)
+	defer ticker.Stop()
+	var (
+		leader           raft.ServerID
+		raftTerm, stood  uint64
+		led, awake, last time.Time
+		stalled          bool
+	)
+	for {
+		changed := n.changed.Changed()
+		now := time.Now()
+		if now.Sub(last) > ownStall {
+			awake = now
+		}
+		last = now
+		if _, id := n.raft.LeaderWithID(); id != leader || n.raft.CurrentTerm() != raftTerm {
+			leader, raftTerm, led = id, n.raft.CurrentTerm(), now
+		}
+		if n.store.stalled() != stalled {
+			stalled = !stalled
+			n.log.Warn("the Raft store changed pace", "stalled", stalled)
+			n.changed.Notify()
+		}
+		n.endLostLease()
+
+		p := n.peer(string(leader))
+		suspects := p != nil && !stalled && n.raft.State() == raft.Follower && suspect(p.view(), led, awake, now)
+		n.setSuspicion(suspects, raftTerm)
+		if suspects && stood != raftTerm && successor(n.voters(), raftTerm, now) == n.id {
+			stood = raftTerm
+			n.log.Info("a majority has lost the leader; standing for election", "leader", p.view().Name)
+			n.tasks.Go(n.stand)
+		}
+
+		select {
+		case <-changed:
+		case <-ticker.C:
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+func (n *Node) setSuspicion(suspects bool, raftTerm uint64) {
+	if !suspects {
+		raftTerm = 0
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.suspectedTerm != raftTerm {
+		n.suspectedTerm = raftTerm
+		n.changed.Notify()
+	}
+}
+
+// stand starts an election as if the leader had handed over, which makes the
+// others vote without waiting for their own timers.
+func (n *Node) stand() {
+	request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(n.id), Addr: []byte(n.id)}}
+	if err := n.transport.TimeoutNow(raft.ServerID(n.id), raft.ServerAddress(n.id), &request, &raft.TimeoutNowResponse{}); err != nil {
+		n.log.Warn("cannot stand for election early", "error", err)
+	}
+}
