@@ -41,7 +41,7 @@ func (n *Node) HandOver(ctx context.Context, heir Main) error {
 // it leads, it hands over and waits for the heir to take writes.
 func (n *Node) Retire(ctx context.Context) error {
 	n.SetTrouble(stopping)
-	if !n.elected() || len(n.voters()) == 1 {
+	if !n.Elected() || len(n.voters()) == 1 {
 		return nil
 	}
 	heir, err := n.Heir("")

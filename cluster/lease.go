@@ -26,9 +26,10 @@ type Lease struct {
 }
 
 // AwaitElection returns once this main has won an election.
-func (n *Node) AwaitElection(ctx context.Context) error { return n.await(ctx, n.elected) }
+func (n *Node) AwaitElection(ctx context.Context) error { return n.await(ctx, n.Elected) }
 
-func (n *Node) elected() bool { return n.raft.State() == raft.Leader && !n.store.stalled() }
+// Elected reports whether Raft has this main as its leader, with a working store.
+func (n *Node) Elected() bool { return n.raft.State() == raft.Leader && !n.store.stalled() }
 
 // Begin commits a new epoch for an elected main. The caller must End the lease
 // before it begins another.
@@ -71,7 +72,7 @@ func (l *Lease) End(cause error) {
 }
 
 func (n *Node) holds(l *Lease) bool {
-	return l.ctx.Err() == nil && n.elected() && n.raft.CurrentTerm() == l.raftTerm
+	return l.ctx.Err() == nil && n.Elected() && n.raft.CurrentTerm() == l.raftTerm
 }
 
 func (n *Node) endLostLease() {

@@ -1,0 +1,117 @@
+-- Whose database this is, who may write to it, and how far it has come.
+CREATE TABLE authority (
+    only_row       boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    cluster        text    NOT NULL,
+    database       uuid    NOT NULL DEFAULT gen_random_uuid(),
+    generation     bigint  NOT NULL,
+    generation_id  text    NOT NULL,
+    epoch          bigint  NOT NULL DEFAULT 0,
+    mark           bigint  NOT NULL DEFAULT 0,
+    schema_version integer NOT NULL DEFAULT 1
+);
+
+CREATE TABLE audit (
+    id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    at         timestamptz NOT NULL DEFAULT now(),
+    generation bigint NOT NULL,
+    epoch      bigint NOT NULL,
+    actor      text   NOT NULL,
+    address    text   NOT NULL,
+    action     text   NOT NULL,
+    subject    text   NOT NULL
+);
+
+-- The advisory lock's key, here and below, is 'regent' read as a number.
+CREATE FUNCTION regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    stored authority;
+BEGIN
+    -- At a stricter level the snapshot predates the lock, and shows a stale epoch.
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        RAISE 'the fence needs READ COMMITTED' USING ERRCODE = 'RG000';
+    END IF;
+    PERFORM pg_advisory_xact_lock_shared(125779851964020);
+    SELECT * INTO STRICT stored FROM authority;
+    IF stored.mark < my_mark THEN
+        RAISE 'the database is at mark %, behind %', stored.mark, my_mark USING ERRCODE = 'RG002';
+    END IF;
+    IF (stored.generation, stored.generation_id, stored.epoch) <> (my_generation, my_generation_id, my_epoch) THEN
+        RAISE 'epoch % is fenced out by epoch %', my_epoch, stored.epoch USING ERRCODE = 'RG001';
+    END IF;
+    PERFORM regent_admit();
+END $$;
+
+-- Lets the rest of this transaction write, and makes its commit durable.
+CREATE FUNCTION regent_admit() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('regent.fenced', 'on', true);
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+END $$;
+
+-- Raises the stored authority, unless it is as high already. Runs wholly in the
+-- server, so a leader that freezes cannot be left holding the exclusive lock.
+CREATE FUNCTION regent_take_over(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
+RETURNS authority LANGUAGE plpgsql
+-- Long enough for a handed-over leader's last writes to finish by themselves.
+SET lock_timeout = '20ms' AS $$
+DECLARE
+    stored authority;
+    locked boolean := false;
+    evict  boolean := false;
+BEGIN
+    LOOP
+        SELECT * INTO STRICT stored FROM authority;
+        IF stored.mark < my_mark THEN
+            RAISE 'the database is at mark %, behind %', stored.mark, my_mark USING ERRCODE = 'RG002';
+        END IF;
+        IF (stored.generation, stored.epoch) >= (my_generation, my_epoch)
+            OR (stored.generation = my_generation AND stored.generation_id <> my_generation_id) THEN
+            RAISE 'epoch % is fenced out by epoch %', my_epoch, stored.epoch USING ERRCODE = 'RG001';
+        END IF;
+        EXIT WHEN locked;
+        IF evict THEN
+            PERFORM pg_terminate_backend(pid) FROM pg_locks
+            WHERE locktype = 'advisory' AND granted AND objsubid = 1
+                AND (classid::bigint << 32 | objid::bigint) = 125779851964020
+                AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
+        END IF;
+        BEGIN
+            PERFORM pg_advisory_xact_lock(125779851964020);
+            locked := true;
+        EXCEPTION WHEN lock_not_available THEN
+            evict := true; -- and again each time, since an old leader can slip in between
+        END;
+    END LOOP;
+    PERFORM regent_admit();
+    UPDATE authority SET generation = my_generation, generation_id = my_generation_id, epoch = my_epoch
+    RETURNING * INTO stored;
+    RETURN stored;
+END $$;
+
+CREATE FUNCTION regent_require_fence() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('regent.fenced', true) IS DISTINCT FROM 'on' THEN
+        RAISE 'a write to % did not enter through the fence', TG_TABLE_NAME
+            USING ERRCODE = 'RG000', HINT = 'Only the leading main may write. Use the API.';
+    END IF;
+    RETURN NULL;
+END $$;
+
+-- Called after every migration, so that no table can be forgotten.
+CREATE FUNCTION regent_fence_tables() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    unfenced regclass;
+BEGIN
+    FOR unfenced IN
+        SELECT c.oid FROM pg_class c
+        WHERE c.relkind IN ('r', 'p')
+            AND c.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'authority'::regclass)
+            AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgname = 'fence')
+    LOOP
+        EXECUTE format('CREATE TRIGGER fence BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s
+            FOR EACH STATEMENT EXECUTE FUNCTION regent_require_fence()', unfenced);
+    END LOOP;
+END $$;

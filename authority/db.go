@@ -1,0 +1,91 @@
+package authority
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	// callTimeout bounds every read and write, since a connection can go silent
+	// without closing.
+	callTimeout = 10 * time.Second
+	// connectTimeout is per host, so a dead one does not hide the next in the URL.
+	connectTimeout = 2 * time.Second
+	// Three mains stay within PostgreSQL's default of 100 connections.
+	maxConns  = 16
+	warmConns = 3
+)
+
+// DB is the cluster's database, for reading. To write, hold a Term.
+type DB struct {
+	pool    *pgxpool.Pool
+	control *pgxpool.Pool // takeover, mark and probe, which must not queue behind requests
+}
+
+// Open prepares connections to url. It does not wait for any.
+func Open(url string) (*DB, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx's error quotes the URL, and cannot always find the password in it.
+		return nil, errors.New("the database URL is not valid; write it as postgres://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded")
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = maxConns
+	}
+	config.MinConns = min(warmConns, config.MaxConns)
+	conn := config.ConnConfig
+	if !strings.Contains(url, "default_query_exec_mode") {
+		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no named statements, so poolers work
+	}
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = connectTimeout
+	}
+	if conn.ValidateConnect == nil {
+		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	config.AfterConnect = func(_ context.Context, c *pgx.Conn) error {
+		c.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
+		return nil
+	}
+	control := config.Copy()
+	control.MinConns, control.MaxConns = 2, 2
+
+	db := &DB{}
+	if db.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
+		return nil, err
+	}
+	if db.control, err = pgxpool.NewWithConfig(context.Background(), control); err != nil {
+		db.pool.Close()
+		return nil, err
+	}
+	return db, nil
+}
+
+// Close waits for calls in progress, and closes all connections.
+func (db *DB) Close() {
+	db.pool.Close()
+	db.control.Close()
+}
+
+func (db *DB) reset() {
+	db.pool.Reset()
+	db.control.Reset()
+}
+
+func (db *DB) query(ctx context.Context, scan func(pgx.Rows) error, sql string, args []any) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	rows, err := db.pool.Query(ctx, sql, args...)
+	if err == nil {
+		defer rows.Close()
+		err = scan(rows)
+	}
+	return db.classify(err)
+}

@@ -1,0 +1,13 @@
+package postgres
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// through names an open folder by its descriptor. Such a path is short enough
+// for a socket, and works for an account that may not enter the folders above.
+func through(_ *os.File, fd uintptr) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
+
+func endWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGINT }

@@ -1,0 +1,36 @@
+package authority
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// retryPass is the longest wait after a pass that failed.
+const retryPass = time.Second
+
+// Worker is a job that only the leader does. Each term starts it afresh, so a
+// pass must find its work in the database and be safe to repeat.
+type Worker struct {
+	Name  string
+	Every time.Duration   // from the end of one pass to the start of the next
+	Wake  <-chan struct{} // optional: starts a pass early
+	// Pass does the work, and returns promptly once ctx ends with the term.
+	Pass func(ctx context.Context, term *Term) error
+}
+
+func (w Worker) run(term *Term, log *slog.Logger) {
+	ctx := term.Context()
+	for ctx.Err() == nil {
+		wait := w.Every
+		if err := w.Pass(ctx, term); err != nil && ctx.Err() == nil {
+			log.Warn("a worker's pass failed", "worker", w.Name, "error", err)
+			wait = min(wait, retryPass)
+		}
+		select {
+		case <-time.After(wait):
+		case <-w.Wake:
+		case <-ctx.Done():
+		}
+	}
+}
