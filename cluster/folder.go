@@ -44,7 +44,7 @@ func OpenFolder(dir string) (*Folder, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	if f.Joined() {
+	if Joined(dir) {
 		// A main that forgot its votes could vote twice in one election.
 		for _, name := range []string{identityFile, keyringFile, raftFile} {
 			if _, err := os.Stat(f.path(name)); err != nil {
@@ -76,7 +76,7 @@ func (f *Folder) loadIdentity() error {
 	// An interrupted founding leaves one entry, the first configuration.
 	if last, err := f.store.LastIndex(); err != nil {
 		return err
-	} else if last > 1 && !f.Joined() {
+	} else if last > 1 && !Joined(f.dir) {
 		return damaged(fmt.Errorf("%s is missing", f.path(rosterFile)))
 	}
 	key, err := readKey(f.dir)
@@ -103,9 +103,9 @@ func (f *Folder) createKey() (*ecdsa.PrivateKey, error) {
 	return key, f.write(identityFile, der)
 }
 
-// Joined reports whether the main has founded or joined a cluster.
-func (f *Folder) Joined() bool {
-	_, err := os.Stat(f.path(rosterFile))
+// Joined reports whether the main in dir has founded or joined a cluster.
+func Joined(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, rosterFile))
 	return err == nil
 }
 

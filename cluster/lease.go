@@ -140,7 +140,11 @@ func resolve[F raft.Future](ctx context.Context, start func() F) (future F, err 
 	}()
 	select {
 	case future = <-done:
-		return future, future.Error()
+		err = future.Error()
+		if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipLost) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+			err = ErrDeposed
+		}
+		return future, err
 	case <-ctx.Done():
 		return future, context.Cause(ctx)
 	}

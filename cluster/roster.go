@@ -1,8 +1,12 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"slices"
+	"strconv"
 )
 
 // maxMains is above the five that work well, leaving room to replace some.
@@ -17,6 +21,18 @@ type Main struct {
 
 // URL is where the main serves its API.
 func (m Main) URL() string { return "https://" + m.Address }
+
+// CheckAddress says why others could not reach a main at address.
+func CheckAddress(address string) error {
+	u, err := url.Parse("https://" + address)
+	if err != nil || u.Host != address || u.Hostname() == "" || net.ParseIP(u.Hostname()).IsUnspecified() {
+		return errors.New("must be HOST:PORT, with a host that other computers can reach")
+	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
+		return errors.New("must be HOST:PORT, with a port from 1 to 65535")
+	}
+	return nil
+}
 
 // Roster says who belongs to a cluster. It changes only through Raft, and a
 // value is never modified in place, so copies can be shared and passed on.

@@ -1,0 +1,79 @@
+// Package broker is the daemon on a machine. It runs each session exactly once,
+// for the highest authority it has seen.
+//
+// It opens no port: it dials every main on its roster and keeps the links, so a
+// new leader finds it already connected. A launch is journalled before it is
+// acted on, and the command then runs under a runner in a private tmux server,
+// which needs neither the broker nor a main. What becomes of it goes to a spool
+// on disk, and stays there until a leader has committed it.
+package broker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/regent/regent/broker/link"
+)
+
+// Broker is a machine's data folder, held by this process.
+type Broker struct {
+	dir   string
+	log   *slog.Logger
+	store *store
+}
+
+// Open locks dir, creating it if it is new.
+func Open(dir string, log *slog.Logger) (*Broker, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.MkdirAll(filepath.Join(dir, sessionsDir), 0o700), os.Chmod(dir, 0o700)); err != nil { //nolint:gosec // a folder needs its x bit
+		return nil, err
+	}
+	s, err := openStore(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Broker{dir: dir, log: log, store: s}, nil
+}
+
+// Close releases the folder. Sessions go on.
+func (b *Broker) Close() error { return b.store.db.Close() }
+
+// Run serves the mains until ctx ends. runner is the command line that calls
+// runner.Run with the argument added to it.
+func (b *Broker) Run(ctx context.Context, runner []string) error {
+	id, err := b.identity()
+	if err != nil {
+		return err
+	}
+	server, err := newTmux(b.dir)
+	if err != nil {
+		return err
+	}
+	obedience, err := newObedience(b.store, b.log)
+	if err != nil {
+		return err
+	}
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	s := &sessions{ctx: ctx, tasks: &tasks, dir: b.dir, runner: runner, tmux: server, store: b.store, log: b.log, busy: map[string]*turn{}, watched: map[string]bool{}}
+	if err := s.resume(); err != nil {
+		return err
+	}
+	l := &links{identity: id, store: b.store, log: b.log, obey: obedience.obey, handlers: []link.Handler{
+		link.Follow.Stream(b.store.sendEvents),
+		link.Launch.Reply(s.launch),
+		link.Stop.Reply(s.stop),
+		link.ReadOutput.Reply(s.output),
+	}}
+	return l.keep(ctx)
+}

@@ -1,0 +1,57 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// Stream is one operation in progress. It ends with the context that it was
+// opened or served under.
+type Stream struct {
+	raw    *yamux.Stream
+	unbind func() bool
+}
+
+func newStream(ctx context.Context, raw *yamux.Stream) *Stream {
+	s := &Stream{raw: raw}
+	s.unbind = context.AfterFunc(ctx, s.abort)
+	return s
+}
+
+// abort also wakes a reader, which closing a yamux stream alone does not.
+func (s *Stream) abort() {
+	_ = s.raw.SetDeadline(time.Unix(1, 0))
+	_ = s.raw.Close()
+}
+
+// Close ends the stream.
+func (s *Stream) Close() {
+	s.unbind()
+	s.abort()
+}
+
+// Send writes one value.
+func (s *Stream) Send(value any) error { return writeFrame(s.raw, frame{}, value) }
+
+// Receive reads one value, or the *RemoteError that the other end ended with.
+func (s *Stream) Receive(value any) error {
+	f, err := readFrame(s.raw)
+	switch {
+	case err != nil:
+	case f.Error != nil:
+		err = f.Error
+	default:
+		err = decode(f.Value, value)
+	}
+	return s.check(err)
+}
+
+func (s *Stream) check(err error) error {
+	if errors.Is(err, ErrMalformed) {
+		_ = s.raw.Session().Close()
+	}
+	return err
+}

@@ -1,0 +1,36 @@
+package api
+
+import (
+	"cmp"
+	"crypto/rand"
+	"strings"
+)
+
+const defaultLimit = 100
+
+// Page is the part of a list's input that chooses a page. Embed it.
+type Page struct {
+	Cursor string `param:"cursor" json:"-"`
+	Limit  int    `param:"limit" json:"-" validate:"min=0,max=1000"`
+}
+
+// Fetch is how many rows to read: one more than fit, to learn if more follow.
+func (p Page) Fetch() int { return cmp.Or(p.Limit, defaultLimit) + 1 }
+
+// List is one page. Next is the cursor of the following one, if there is one.
+type List[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next_cursor,omitempty"`
+}
+
+// NewList makes a page of the rows that were fetched for it.
+func NewList[T any](rows []T, page Page, cursor func(T) string) List[T] {
+	if len(rows) < page.Fetch() {
+		return List[T]{Items: rows}
+	}
+	rows = rows[:len(rows)-1]
+	return List[T]{Items: rows, Next: cursor(rows[len(rows)-1])}
+}
+
+// NewID returns 80 random bits as 16 lower-case letters and digits.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }

@@ -1,0 +1,137 @@
+// Package api turns a table of routes into Regent's HTTP interface.
+//
+// A route says who may call it and whether it mutates, and supplies one typed
+// function. All the rest follows from that, the same for every route: the
+// check of the caller, the refusal by a member, validation, the fenced
+// transaction with its audit row and idempotency key, and the OpenAPI document.
+//
+// A function's input is a struct. Fields tagged `param` come from the path and
+// the query, the others from the JSON body, and `validate` tags are enforced.
+// An error that is a *Problem reaches the caller; any other is only logged.
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/regent/regent/authority"
+)
+
+// Access says who may call a route.
+type Access string
+
+// The kinds of caller.
+const (
+	Public     Access = "anyone"
+	Owner      Access = "owner"
+	Diagnostic Access = "diagnostic" // as Owner, but can be checked while the database is down
+	Host       Access = "host"       // a program that can read a main's data folder
+	Machine    Access = "machine"    // an enrolled broker
+)
+
+// Caller is who made a request.
+type Caller struct {
+	ID   string
+	Name string // as the audit log shows it
+}
+
+// Guard identifies the caller for one kind of Access, or refuses the request.
+type Guard func(*http.Request) (Caller, error)
+
+// Spec describes a route.
+type Spec struct {
+	Pattern string // "POST /api/v1/projects"
+	Summary string
+	Access  Access
+	Status  int // on success; 200 if zero
+}
+
+// Method returns the route's HTTP method.
+func (s Spec) Method() string { return strings.Fields(s.Pattern)[0] }
+
+// Path returns the route's path, with parameters in braces.
+func (s Spec) Path() string { return strings.Fields(s.Pattern)[1] }
+
+// Route is one row of the table. Make it with Read, Write or Raw.
+type Route struct {
+	Spec
+	Action string // what the audit log calls it; set exactly when it mutates
+
+	in, out reflect.Type
+	serve   func(*exchange) error
+}
+
+// Mutates reports whether only the leader serves the route.
+func (r Route) Mutates() bool { return r.Action != "" }
+
+// None is the input of a route that takes none.
+type None struct{}
+
+// Call is what a reading function is given.
+type Call struct {
+	Caller Caller
+	DB     *authority.DB
+}
+
+// Change is what a mutating function is given.
+type Change struct {
+	Call
+	Term *authority.Term
+	Tx   *authority.Tx
+	// Subject names what was changed, for the audit row. The function sets it.
+	Subject string
+	// Then, if the function sets it, runs between the commit and the reply.
+	Then func(context.Context) error
+
+	address string
+}
+
+// Entry returns an audit entry in the caller's name.
+func (c *Change) Entry(action string) authority.Entry {
+	return authority.Entry{Actor: c.Caller.Name, Address: c.address, Action: action, Subject: c.Subject}
+}
+
+// Read makes a route that any main serves.
+func Read[In, Out any](spec Spec, fn func(context.Context, *Call, In) (Out, error)) Route {
+	return Route{Spec: spec, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), serve: func(x *exchange) error {
+		var in In
+		if err := x.decode(&in); err != nil {
+			return err
+		}
+		out, err := fn(x.r.Context(), &x.call, in)
+		if err != nil {
+			return err
+		}
+		body, err := encode(out)
+		if err == nil {
+			x.reply(body)
+		}
+		return err
+	}}
+}
+
+// Write makes a route that runs fn in a fenced transaction on the leader.
+//
+// A repeated idempotency key runs fn again, rolls it back, and answers as the
+// first time did. So whatever fn does outside Change.Tx must be safe to repeat.
+func Write[In, Out any](action string, spec Spec, fn func(context.Context, *Change, In) (Out, error)) Route {
+	return Route{Spec: spec, Action: action, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](), serve: func(x *exchange) error {
+		term, err := x.awaitTerm()
+		if err != nil {
+			return err
+		}
+		var in In
+		if err := x.decode(&in); err != nil {
+			return err
+		}
+		return x.mutate(term, func(ctx context.Context, change *Change) (any, error) { return fn(ctx, change, in) })
+	}}
+}
+
+// Raw makes a route that changes nothing and writes its own reply, such as a
+// WebSocket. It may return an error only before it has written anything.
+func Raw(spec Spec, fn func(http.ResponseWriter, *http.Request, *Call) error) Route {
+	return Route{Spec: spec, serve: func(x *exchange) error { return fn(x.w, x.r, &x.call) }}
+}

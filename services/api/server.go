@@ -1,0 +1,107 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/cluster"
+)
+
+// failoverHold is how long a mutation waits for a leader before it is refused.
+// Most failovers end sooner, and then the caller sees no error at all.
+const failoverHold = 500 * time.Millisecond
+
+// Server is what routes are served with.
+type Server struct {
+	Keeper *authority.Keeper
+	DB     *authority.DB
+	Keys   *cluster.Keyring
+	Guards map[Access]Guard
+	Log    *slog.Logger
+}
+
+// Handler serves routes and their OpenAPI document. It refuses a table in which
+// any route has no guard for its access.
+func (s *Server) Handler(routes []Route) (http.Handler, error) {
+	mux := http.NewServeMux()
+	for _, route := range withOpenAPI(routes) {
+		guard := s.Guards[route.Access]
+		if guard == nil && route.Access != Public {
+			return nil, fmt.Errorf("route %s has no guard for access %q", route.Pattern, route.Access)
+		}
+		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
+			x := &exchange{Server: s, route: &route, w: w, r: r, call: Call{DB: s.DB}}
+			if err := x.serve(guard); err != nil {
+				x.refuse(err)
+			}
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { unrouted(mux, w, r) })
+	return mux, nil
+}
+
+func unrouted(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		NotFound("no such route; /api/v1/openapi.json lists them").write(w)
+		return
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	Errorf(http.StatusMethodNotAllowed, "this path takes %s", strings.Join(allowed, " or ")).write(w)
+}
+
+// exchange is one request and its reply.
+type exchange struct {
+	*Server
+	route *Route
+	w     http.ResponseWriter
+	r     *http.Request
+	call  Call
+	body  []byte
+}
+
+func (x *exchange) serve(guard Guard) (err error) {
+	if guard != nil {
+		if x.call.Caller, err = guard(x.r); err != nil {
+			return err
+		}
+	}
+	return x.route.serve(x)
+}
+
+func (x *exchange) awaitTerm() (*authority.Term, error) {
+	ctx, cancel := context.WithTimeout(x.r.Context(), failoverHold)
+	defer cancel()
+	return x.Keeper.Term(ctx)
+}
+
+func (x *exchange) reply(body []byte) {
+	send(x.w, cmp.Or(x.route.Status, http.StatusOK), "application/json", body)
+}
+
+func send(w http.ResponseWriter, status int, contentType string, body []byte) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // the caller has gone
+}
+
+func encode(value any) ([]byte, error) {
+	body, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	return append(body, '\n'), err
+}

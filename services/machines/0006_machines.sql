@@ -1,0 +1,6 @@
+CREATE TABLE machines (
+    id          text PRIMARY KEY,
+    name        text COLLATE "C" NOT NULL UNIQUE,
+    key_id      text NOT NULL UNIQUE, -- the fingerprint of the key that may link as it
+    enrolled_at timestamptz NOT NULL DEFAULT now()
+);

@@ -1,0 +1,59 @@
+// Package projects keeps the named groups that sessions belong to.
+package projects
+
+import (
+	"context"
+	"embed"
+	"net/http"
+	"time"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/services/api"
+)
+
+// Migrations holds the table of projects.
+//
+//go:embed *.sql
+var Migrations embed.FS
+
+// Project is a named group of sessions.
+type Project struct {
+	Name      api.Name  `json:"name"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// New is a request for a project.
+type New struct {
+	Name api.Name `json:"name" validate:"required,name"`
+}
+
+type ref struct {
+	Name api.Name `param:"name" json:"-"`
+}
+
+// Routes returns the package's rows of the route table.
+func Routes() []api.Route {
+	return []api.Route{
+		api.Write("project.create", api.Spec{Pattern: "POST /api/v1/projects", Summary: "Create a project", Access: api.Owner, Status: http.StatusCreated}, create),
+		api.Read(api.Spec{Pattern: "GET /api/v1/projects", Summary: "List projects by name", Access: api.Owner}, list),
+		api.Read(api.Spec{Pattern: "GET /api/v1/projects/{name}", Summary: "Show a project", Access: api.Owner}, show),
+	}
+}
+
+func create(_ context.Context, c *api.Change, in New) (Project, error) {
+	project := Project{Name: in.Name, CreatedAt: time.Now().UTC().Truncate(time.Microsecond)}
+	c.Subject = string(in.Name)
+	c.Tx.Refuse("projects_pkey", api.Conflict("a project named %s exists", in.Name))
+	c.Tx.Queue(`INSERT INTO projects (name, created_at) VALUES ($1, $2)`, project.Name, project.CreatedAt)
+	return project, nil
+}
+
+func list(ctx context.Context, c *api.Call, page api.Page) (api.List[Project], error) {
+	rows, err := authority.All[Project](ctx, c.DB, `SELECT name, created_at FROM projects WHERE name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
+	return api.NewList(rows, page, func(p Project) string { return string(p.Name) }), err
+}
+
+func show(ctx context.Context, c *api.Call, in ref) (Project, error) {
+	project, err := authority.One[Project](ctx, c.DB, `SELECT name, created_at FROM projects WHERE name = $1`, in.Name)
+	return project, api.IfMissing(err, api.NotFound("no project is named %.64q; `regent project list` shows them", in.Name))
+}
