@@ -112,6 +112,15 @@ func Joined(dir string) bool {
 // Roster returns the last roster that the main knew.
 func (f *Folder) Roster() (Roster, error) { return read[Roster](f.dir, rosterFile) }
 
+// CA returns the CA of the cluster that the main belongs to.
+func (f *Folder) CA() (*x509.Certificate, error) {
+	keys, err := readKeyring(f.dir)
+	if err != nil {
+		return nil, err
+	}
+	return keys.ca, nil
+}
+
 // Store returns the folder's Raft store.
 func (f *Folder) Store() Store { return f.store }
 

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/regent/regent/broker"
+	"github.com/regent/regent/broker/link"
+	"github.com/regent/regent/broker/runner"
+	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/ops/client"
+	"github.com/regent/regent/ops/demo"
+	"github.com/regent/regent/ops/server"
+	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/identity"
+	"github.com/regent/regent/services/machines"
+)
+
+func (a *app) main() *cobra.Command {
+	config := server.Config{Stdout: a.stdout}
+	cmd := &cobra.Command{
+		Use: "main --data-dir DIR --listen HOST:PORT", Short: "Run a main", Args: takes(),
+		Long: `Run a main. The first one founds a cluster and prints the owner's token; others
+join it with --join. SIGTERM hands leadership over before stopping.
+
+REGENT_DATABASE_URL and REGENT_JOIN stand in for the flags, and keep their
+secrets out of the process list.`,
+		Example: `  regent main --data-dir ~/regent
+  regent main --data-dir /var/lib/regent --listen 10.0.0.2:7400 --database-url "$URL" --join "$TOKEN"`,
+	}
+	dataDirFlag(cmd, &config.DataDir, "this main's private folder")
+	flags := cmd.Flags()
+	flags.StringVar(&config.Listen, "listen", "127.0.0.1:7400", "the one `HOST:PORT` for the API, peers and brokers")
+	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST:PORT` at which others reach it, if that differs")
+	flags.StringVar((*string)(&config.Name), "name", "", "its name, when it founds or joins (default: a, b, c, ...)")
+	flags.StringVar(&config.DatabaseURL, "database-url", "", "the shared PostgreSQL (default: a private one, for a single main)")
+	flags.StringVar(&config.Join, "join", "", "a `TOKEN` from 'regent cluster invite'")
+	log := a.logFlags(cmd)
+	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
+		config.Name, config.Log = api.NewName(string(config.Name)), log()
+		config.DatabaseURL, config.Join = flagOrEnv(config.DatabaseURL, "REGENT_DATABASE_URL"), flagOrEnv(config.Join, "REGENT_JOIN")
+		if err := api.Validate(identity.Invitee{Name: config.Name}); err != nil {
+			return usagef("--%w", err)
+		}
+		if _, _, err := net.SplitHostPort(config.Listen); err != nil {
+			return usagef("--listen must be HOST:PORT")
+		}
+		return server.Run(ctx, config)
+	})
+	return cmd
+}
+
+func (a *app) broker() *cobra.Command {
+	var dir, token string
+	cmd := &cobra.Command{
+		Use: "broker --data-dir DIR [--enroll TOKEN]", Short: "Run sessions on this machine", Args: takes(),
+		Long: `Run sessions on this machine, as this user. The broker opens no port, and its
+sessions go on when it stops. REGENT_ENROLL stands in for --enroll.`,
+		Example: `  regent broker --data-dir ~/.regent --enroll "$TOKEN"
+  regent broker --data-dir ~/.regent`,
+	}
+	dataDirFlag(cmd, &dir, "this broker's private folder")
+	cmd.Flags().StringVar(&token, "enroll", "", "a `TOKEN` from 'regent machine invite'")
+	log := a.logFlags(cmd)
+	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		b, err := broker.Open(dir, log())
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		if token = flagOrEnv(token, "REGENT_ENROLL"); token != "" {
+			if err := enroll(ctx, b, token); err != nil {
+				return fmt.Errorf("cannot enrol: %w", err)
+			}
+		}
+		return b.Run(ctx, []string{self, "runner"})
+	})
+	return cmd
+}
+
+// enroll does nothing for a broker that is in the token's cluster already, so
+// the same command line works at every start.
+func enroll(ctx context.Context, b *broker.Broker, text string) error {
+	token, err := identity.ParseToken(text, cluster.RoleMachine)
+	if err != nil {
+		return err
+	}
+	if ca, err := b.CA(); err == nil && !token.Names(ca) {
+		return errors.New("this data folder is enrolled in another cluster; use an empty one")
+	} else if !errors.Is(err, broker.ErrNotEnrolled) {
+		return err
+	}
+	hostname, _ := os.Hostname() // without one, the invitation must name the machine
+	leader := client.New(client.Config{Mains: token.Mains, TLS: token.TLS()})
+	defer leader.Close()
+	return b.Enroll(func(request []byte) (link.Grant, error) {
+		return client.Post[link.Grant](ctx, leader, client.Path("machines"), machines.Enroll{
+			Claim: identity.Claim{Secret: token.Secret, Request: request}, Hostname: api.Name(hostname),
+		})
+	})
+}
+
+// runner is what the broker starts in tmux.
+func (a *app) runner() *cobra.Command {
+	return &cobra.Command{Use: "runner DIR", Hidden: true, Args: takes("DIR"), RunE: func(_ *cobra.Command, args []string) error {
+		a.parsed = true
+		return runner.Run(args[0])
+	}}
+}
+
+func (a *app) demo() *cobra.Command {
+	config := demo.Config{Stdout: a.stdout}
+	cmd := &cobra.Command{
+		Use: "demo", Short: "Run a whole cluster on this machine", Args: takes(),
+		Long: `Run PostgreSQL, three mains and a broker on loopback, until Ctrl-C. A main that
+dies is restarted after two seconds. The same --dir keeps its state.`,
+		Example: "  regent demo\n  regent demo --dir /tmp/second --base-port 7500",
+		RunE: a.do(func(ctx context.Context, _ []string) error {
+			if config.BasePort < 0 || config.BasePort > 65535-29 {
+				return usagef("--base-port must leave room for 30 ports below 65536")
+			}
+			return demo.Run(ctx, config)
+		}),
+	}
+	cmd.Flags().StringVar(&config.Dir, "dir", ".demo", "where it keeps its state")
+	cmd.Flags().IntVar(&config.BasePort, "base-port", 0, "the first of the 30 ports it may use (default 7400, or as before in --dir)")
+	return cmd
+}
+
+func dataDirFlag(cmd *cobra.Command, dir *string, usage string) {
+	cmd.Flags().StringVar(dir, "data-dir", "", usage)
+	_ = cmd.MarkFlagDirname("data-dir")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *dir == "" {
+			return errors.New("--data-dir is missing")
+		}
+		return nil
+	}
+}
+
+func (a *app) logFlags(cmd *cobra.Command) func() *slog.Logger {
+	verbose := cmd.Flags().Bool("verbose", false, "log details")
+	return func() *slog.Logger {
+		options := &slog.HandlerOptions{}
+		if *verbose {
+			options.Level = slog.LevelDebug
+		}
+		if a.json {
+			return slog.New(slog.NewJSONHandler(a.stderr, options))
+		}
+		return slog.New(slog.NewTextHandler(a.stderr, options))
+	}
+}
+
+func flagOrEnv(flag, variable string) string {
+	return strings.TrimSpace(cmp.Or(flag, os.Getenv(variable)))
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/regent/regent/ops/client"
+)
+
+func (a *app) sessionOutput() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use: "output SESSION", Short: "Print what a session has printed", Args: takes("SESSION"), ValidArgsFunction: completeSession,
+		Example: "  regent session output -f k3x7q2mfw5a4zt6b",
+		RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error {
+			if !a.json {
+				return a.copyOutput(ctx, c, args[0], follow)
+			}
+			var text bytes.Buffer
+			if err := c.CopyOutput(ctx, args[0], follow, &text, a.note); err != nil {
+				return err
+			}
+			return a.print(map[string]string{"output": text.String()}, nil)
+		}),
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the session ends")
+	return cmd
+}
+
+func (a *app) copyOutput(ctx context.Context, c *client.Client, id string, follow bool) error {
+	if term.IsTerminal(int(os.Stdout.Fd())) { //nolint:gosec // descriptor 1
+		return c.CopyOutput(ctx, id, follow, a.stdout, a.note)
+	}
+	plain := &plainLines{w: a.stdout}
+	return errors.Join(c.CopyOutput(ctx, id, follow, plain, a.note), plain.flush())
+}
+
+// plainLines undoes a terminal's CRLF, so that a pipe gets what the command wrote.
+type plainLines struct {
+	w    io.Writer
+	held []byte // a final CR, whose LF may come with the next write
+}
+
+func (p *plainLines) Write(data []byte) (int, error) {
+	text, cut := bytes.CutSuffix(append(p.held, data...), []byte("\r"))
+	if p.held = nil; cut {
+		p.held = []byte("\r")
+	}
+	_, err := p.w.Write(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
+	return len(data), err
+}
+
+func (p *plainLines) flush() error {
+	_, err := p.w.Write(p.held)
+	return err
+}

@@ -1,0 +1,88 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// slowAfter is when a call is slow enough to ask whether its main is alive.
+	slowAfter    = 50 * time.Millisecond
+	pingEvery    = 500 * time.Millisecond
+	rivalEvery   = 15 * time.Millisecond
+	rivalTimeout = time.Second
+)
+
+// watched runs try on main. A frozen or cut-off main closes no connection, so
+// if it stops answering while another could serve, the try is abandoned and
+// that rival returned.
+func (c *Client) watched(ctx context.Context, main string, r request, try func(context.Context, string) error) (rival string, err error) {
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	done := make(chan struct{})
+	timer := time.AfterFunc(slowAfter, func() {
+		defer close(done)
+		rival = c.awaitRival(ctx, main, r)
+		abandon()
+	})
+	err = try(ctx, main)
+	if !timer.Stop() {
+		abandon()
+		<-done
+	}
+	return rival, err
+}
+
+func (c *Client) awaitRival(ctx context.Context, main string, r request) string {
+	var pinging sync.WaitGroup
+	defer pinging.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	able := "/healthz"
+	if r.key != "" {
+		able = "/readyz"
+	}
+	for {
+		unanswered, answered := context.WithCancel(ctx)
+		pinging.Go(func() {
+			// A handshake that times out is no answer either.
+			for !c.answers(unanswered, main, "/healthz") && sleep(unanswered, pingEvery) {
+			}
+			answered()
+		})
+		sleep(unanswered, slowAfter)
+		for wait := rivalEvery; unanswered.Err() == nil; wait = min(wait*17/16, pingEvery) {
+			if rival := c.firstToAnswer(unanswered, without(c.mains.all(), main), able); rival != "" {
+				return rival
+			}
+			sleep(unanswered, wait)
+		}
+		if !sleep(ctx, pingEvery) {
+			return ""
+		}
+	}
+}
+
+func (c *Client) firstToAnswer(ctx context.Context, mains []string, path string) (first string) {
+	ctx, cancel := context.WithTimeout(ctx, rivalTimeout)
+	defer cancel()
+	var asking sync.WaitGroup
+	var once sync.Once
+	for _, main := range mains {
+		asking.Go(func() {
+			if c.answers(ctx, main, path) {
+				once.Do(func() { first = main })
+				cancel()
+			}
+		})
+	}
+	asking.Wait()
+	return first
+}
+
+func (c *Client) answers(ctx context.Context, main, path string) bool {
+	_, err := c.send(ctx, main, request{method: http.MethodGet, path: path})
+	return err == nil
+}

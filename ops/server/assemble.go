@@ -1,0 +1,83 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/identity"
+	"github.com/regent/regent/services/machines"
+	"github.com/regent/regent/services/mains"
+	"github.com/regent/regent/services/people"
+	"github.com/regent/regent/services/projects"
+	"github.com/regent/regent/services/sessions"
+)
+
+// app is everything that runs on top of the cluster and the database.
+type app struct {
+	keeper  *authority.Keeper
+	workers []authority.Worker
+	handler http.Handler
+}
+
+// assemble is the one place where features are wired together: their tables,
+// their routes, who guards those, and their workers.
+func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) {
+	schema, err := authority.NewSchema(
+		api.Migrations,
+		identity.Migrations,
+		people.Migrations,
+		projects.Migrations,
+		machines.Migrations,
+		sessions.Migrations,
+	)
+	if err != nil {
+		return app{}, err
+	}
+	keeper := authority.NewKeeper(node, db, schema, config.Log)
+
+	links := &machines.Links{}
+	mainService := &mains.Service{Node: node, PrivateDatabase: config.DatabaseURL == ""}
+	peopleService := &people.Service{DB: db, Keys: node.Keys()}
+	machineService := &machines.Service{Node: node, DB: db, Links: links}
+	sessionService := &sessions.Service{DB: db, Keys: node.Keys(), Links: links, Log: config.Log}
+
+	server := &api.Server{Keeper: keeper, DB: db, Keys: node.Keys(), Log: config.Log, Guards: map[api.Access]api.Guard{
+		api.Owner:      peopleService.Owner,
+		api.Diagnostic: peopleService.Diagnostic(keeper.DatabaseError),
+		api.Host:       mainService.Host,
+		api.Machine:    machineService.Machine,
+	}}
+	handler, err := server.Handler(slices.Concat(
+		mainService.Routes(),
+		peopleService.Routes(),
+		projects.Routes(),
+		machineService.Routes(),
+		sessionService.Routes(),
+	))
+	workers := slices.Concat(
+		[]authority.Worker{api.Pruner()},
+		[]authority.Worker{peopleService.Welcomer(func(token string) { welcome(config, node, token) })},
+		sessionService.Workers(),
+	)
+	return app{keeper, workers, handler}, err
+}
+
+func welcome(config Config, node *cluster.Node, token string) {
+	caFile, _ := filepath.Abs(filepath.Join(config.DataDir, cluster.CAFile))
+	fmt.Fprintf(config.Stdout, `The cluster is ready. The owner's token is shown only this once:
+
+  export REGENT_URL=%s
+  export REGENT_CA_FILE=%s
+  export REGENT_TOKEN=%s
+
+Next, add a machine with: regent machine invite
+`, strings.Join(node.Roster().URLs(), ","), shellescape.Quote(caFile), token)
+}

@@ -1,0 +1,131 @@
+// Package server assembles a main, and runs it until it is told to stop.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/authority/postgres"
+	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/mains"
+)
+
+const (
+	retireTimeout = 5 * time.Second
+	// drainTimeout lets a request in progress finish, but not a long poll.
+	drainTimeout = time.Second
+)
+
+// Config is a main's settings.
+type Config struct {
+	DataDir     string
+	Listen      string
+	Advertise   string // where others reach it, if not at Listen
+	Name        api.Name
+	DatabaseURL string // empty for a private PostgreSQL
+	Join        string // a token, needed until it has joined
+	Stdout      io.Writer
+	Log         *slog.Logger
+}
+
+// Run is the whole life of a main. When ctx ends, it hands over and stops.
+func Run(ctx context.Context, config Config) error {
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", config.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another --listen", err)
+	}
+	defer listener.Close()
+	if config.Advertise, err = advertised(config, listener.Addr().(*net.TCPAddr)); err != nil {
+		return err
+	}
+	folder, err := cluster.OpenFolder(config.DataDir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+
+	url := config.DatabaseURL
+	if url == "" {
+		private, err := startPrivateDatabase(ctx, config)
+		if err != nil {
+			return err
+		}
+		defer private.Close()
+		url = private.URL()
+	}
+	db, err := authority.Open(url)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	if err := belong(ctx, config, folder, db); err != nil {
+		return err
+	}
+	node, err := cluster.Start(cluster.Config{Folder: folder, Store: folder.Store(), Listener: listener, Address: config.Advertise, Log: config.Log})
+	if err != nil {
+		return err
+	}
+	return errors.Join(serve(ctx, config, node, db), node.Close())
+}
+
+func startPrivateDatabase(ctx context.Context, config Config) (*postgres.Server, error) {
+	dir := filepath.Join(config.DataDir, "postgres")
+	switch {
+	case postgres.Exists(dir) && config.Join == "":
+	case cluster.Joined(config.DataDir) && !postgres.Exists(dir):
+		return nil, errors.New("this main's cluster keeps its database elsewhere; pass the same --database-url as before")
+	case config.Join != "":
+		return nil, errors.New("--join needs --database-url, since " + mains.SharedDatabaseNeeded)
+	}
+	return postgres.Start(ctx, postgres.Config{Dir: dir})
+}
+
+func serve(ctx context.Context, config Config, node *cluster.Node, db *authority.DB) error {
+	app, err := assemble(config, node, db)
+	if err != nil {
+		return err
+	}
+	web := &http.Server{
+		Handler:           app.handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	// The term outlives ctx by the length of the handover.
+	serving, stop := context.WithCancel(node.Context())
+	defer stop()
+	running.Go(func() { app.keeper.Run(serving, app.workers...) })
+	running.Go(func() { _ = web.Serve(node.HTTPListener()) }) // it fails only by being closed
+	config.Log.Info("serving", "main", node.Self().Name, "url", node.Self().URL())
+
+	select {
+	case <-node.Context().Done():
+		err = context.Cause(node.Context())
+	case <-ctx.Done():
+		retiring, cancel := context.WithTimeout(serving, retireTimeout)
+		defer cancel()
+		if err := node.Retire(retiring); err != nil {
+			config.Log.Warn("stopping without a handover", "why", err)
+		}
+	}
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if web.Shutdown(draining) != nil {
+		_ = web.Close()
+	}
+	return err
+}
