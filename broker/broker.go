@@ -32,7 +32,7 @@ func Open(dir string, log *slog.Logger) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Join(dir, sessionsDir), 0o700), os.Chmod(dir, 0o700)); err != nil { //nolint:gosec // a folder needs its x bit
+	if err := errors.Join(os.MkdirAll(filepath.Join(dir, sessionsDir), 0o700), os.Chmod(dir, 0o700)); err != nil {
 		return nil, err
 	}
 	s, err := openStore(dir)
@@ -65,7 +65,7 @@ func (b *Broker) Run(ctx context.Context, runner []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	s := &sessions{ctx: ctx, tasks: &tasks, dir: b.dir, runner: runner, tmux: server, store: b.store, log: b.log, busy: map[string]*turn{}, watched: map[string]bool{}}
+	s := &sessions{ctx: ctx, tasks: &tasks, dir: b.dir, runner: runner, tmux: server, store: b.store, log: b.log, busy: map[string]chan struct{}{}, watched: map[string]bool{}}
 	if err := s.resume(); err != nil {
 		return err
 	}

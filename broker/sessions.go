@@ -40,11 +40,9 @@ type sessions struct {
 	log    *slog.Logger
 
 	mu      sync.Mutex
-	busy    map[string]*turn
+	busy    map[string]chan struct{} // closed when the latest turn at that session ends
 	watched map[string]bool
 }
-
-type turn struct{ over chan struct{} }
 
 func (s *sessions) folder(id string) (runner.Folder, error) {
 	if !sessionID.MatchString(id) {
@@ -118,13 +116,13 @@ func (s *sessions) act(id string, fn func(folder runner.Folder, before link.Stat
 
 // takeTurn keeps two leaders' commands for one session from interleaving.
 func (s *sessions) takeTurn(id string) (end func()) {
-	mine := &turn{make(chan struct{})}
+	mine := make(chan struct{})
 	s.mu.Lock()
 	previous := s.busy[id]
 	s.busy[id] = mine
 	s.mu.Unlock()
 	if previous != nil {
-		<-previous.over
+		<-previous
 	}
 	return func() {
 		s.mu.Lock()
@@ -132,7 +130,7 @@ func (s *sessions) takeTurn(id string) (end func()) {
 		if s.busy[id] == mine {
 			delete(s.busy, id)
 		}
-		close(mine.over)
+		close(mine)
 	}
 }
 

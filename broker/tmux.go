@@ -56,7 +56,7 @@ func (t tmux) run(ctx context.Context, args ...string) error {
 	if len(socket) > runner.MaxSocketPath {
 		socket = tmuxSocket
 	}
-	cmd := exec.CommandContext(ctx, t.program, append([]string{"-u", "-f", os.DevNull, "-S", socket}, args...)...) //nolint:gosec // see the type's comment
+	cmd := exec.CommandContext(ctx, t.program, append([]string{"-u", "-f", os.DevNull, "-S", socket}, args...)...)
 	cmd.Dir, cmd.WaitDelay = t.dir, time.Second
 	for name, value := range inheritedEnv() {
 		cmd.Env = append(cmd.Env, name+"="+value)

@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // folderFormat is the version of the files below, Raft's entries and snapshots
@@ -52,12 +53,12 @@ func OpenFolder(dir string) (*Folder, error) {
 			}
 		}
 	}
-	if err := os.Chmod(dir, 0o700); err != nil { //nolint:gosec // a folder needs its x bit
+	if err := os.Chmod(dir, 0o700); err != nil {
 		return nil, err
 	}
 	var err error
 	f.store, err = raftboltdb.New(raftboltdb.Options{Path: f.path(raftFile), BoltOptions: &bbolt.Options{Timeout: time.Second}})
-	if errors.Is(err, bbolt.ErrTimeout) { //nolint:staticcheck // the same value as its replacement
+	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("another main is using %s; stop it, or choose another --data-dir", dir)
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", f.path(raftFile), err)

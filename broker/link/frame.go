@@ -46,7 +46,7 @@ func writeFrame(w io.Writer, f frame, value any) (err error) {
 	if len(body) > maxFrame {
 		return fmt.Errorf("a frame of %d bytes is over the limit of %d", len(body), maxFrame)
 	}
-	_, err = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)) //nolint:gosec // bounded above
+	_, err = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...))
 	return err
 }
 

@@ -33,12 +33,12 @@ func start(session link.Session, log io.Writer) (*command, error) {
 	if err := enter(session); err != nil {
 		return nil, err
 	}
-	c := &command{cmd: exec.Command(session.Command[0], session.Command[1:]...), drained: make(chan struct{})} //nolint:gosec,noctx // running it is the job
+	c := &command{cmd: exec.Command(session.Command[0], session.Command[1:]...), drained: make(chan struct{})}
 	size, err := pty.GetsizeFull(os.Stdin)
 	if err != nil {
 		return nil, fmt.Errorf("a runner needs tmux's terminal: %w", err)
 	}
-	if _, err := term.MakeRaw(int(os.Stdin.Fd())); err != nil { //nolint:gosec // descriptor 0
+	if _, err := term.MakeRaw(int(os.Stdin.Fd())); err != nil {
 		return nil, err
 	}
 	if c.terminal, err = pty.StartWithSize(c.cmd, size); errors.Is(err, exec.ErrNotFound) {
@@ -114,9 +114,9 @@ func (c *command) wait(signals <-chan os.Signal, stops <-chan link.StopRequest) 
 			case <-time.After(drainTimeout):
 			}
 			if status := c.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-				return 128 + int32(status.Signal()) //nolint:gosec // a signal number is small
+				return 128 + int32(status.Signal())
 			}
-			return int32(c.cmd.ProcessState.ExitCode()) //nolint:gosec // 0 to 255
+			return int32(c.cmd.ProcessState.ExitCode())
 		}
 	}
 }

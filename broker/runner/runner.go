@@ -18,26 +18,33 @@ import (
 const startTimeout = time.Minute
 
 type runner struct {
-	folder Folder
 	log    *outputLog
 	starts chan link.Session
 	tried  chan struct{} // closed once the command has started, or failed to
 	stops  chan link.StopRequest
+	ended  chan struct{}
 }
 
-// Run is the whole life of a runner process. Its goroutines end with the
-// process, whose closing connections are what tells the broker.
+// Run is the whole life of a runner process, and its goroutines end with that.
 func Run(dir string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
 	folder := Folder(dir)
-	r := &runner{folder, &outputLog{folder: folder}, make(chan link.Session, 1), make(chan struct{}), make(chan link.StopRequest, 1)}
+	r := &runner{
+		log:    &outputLog{folder: folder},
+		starts: make(chan link.Session, 1),
+		tried:  make(chan struct{}),
+		stops:  make(chan link.StopRequest, 1),
+		ended:  make(chan struct{}),
+	}
 	listener, err := folder.listen()
 	if err != nil {
 		return err
 	}
+	defer close(r.ended)
+	defer listener.Close()
 	go r.serve(listener)
 
 	var session link.Session
@@ -72,6 +79,8 @@ func (r *runner) serve(listener net.Listener) {
 	for {
 		if conn, err := listener.Accept(); err == nil {
 			go r.answer(conn)
+		} else if errors.Is(err, net.ErrClosed) {
+			return
 		} else {
 			time.Sleep(100 * time.Millisecond) // out of descriptors
 		}
@@ -105,6 +114,7 @@ func (r *runner) answer(conn net.Conn) {
 	select {
 	case <-done:
 	case <-hungUp:
+	case <-r.ended:
 	}
 }
 

@@ -34,7 +34,7 @@ func (a *app) sessionOutput() *cobra.Command {
 }
 
 func (a *app) copyOutput(ctx context.Context, c *client.Client, id string, follow bool) error {
-	if term.IsTerminal(int(os.Stdout.Fd())) { //nolint:gosec // descriptor 1
+	if term.IsTerminal(int(os.Stdout.Fd())) {
 		return c.CopyOutput(ctx, id, follow, a.stdout, a.note)
 	}
 	plain := &plainLines{w: a.stdout}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/regent/regent/broker/link"
@@ -26,11 +27,11 @@ const (
 
 // Path joins escaped segments onto /api/v1.
 func Path(segments ...string) string {
-	path := "/api/v1"
+	parts := []string{"/api/v1"}
 	for _, segment := range segments {
-		path += "/" + url.PathEscape(segment)
+		parts = append(parts, url.PathEscape(segment))
 	}
-	return path
+	return strings.Join(parts, "/")
 }
 
 // Get reads one thing.

@@ -47,8 +47,8 @@ func (c *Client) awaitRival(ctx context.Context, main string, r request) string 
 	for {
 		unanswered, answered := context.WithCancel(ctx)
 		pinging.Go(func() {
-			// A handshake that times out is no answer either.
-			for !c.answers(unanswered, main, "/healthz") && sleep(unanswered, pingEvery) {
+			for unanswered.Err() == nil && !c.answers(unanswered, main, "/healthz") {
+				sleep(unanswered, pingEvery) // a handshake that timed out is no answer either
 			}
 			answered()
 		})

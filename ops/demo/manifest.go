@@ -64,7 +64,7 @@ func (d *demo) publish() error {
 			return err
 		}
 	}
-	manifest, err := json.MarshalIndent(m, "", "  ") //nolint:gosec // the token is what it is for
+	manifest, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func (n *Network) Heal() {
 }
 
 func localPorts(p *Process) (ports []uint32) {
-	conns, _ := psnet.ConnectionsPidWithoutUids("tcp4", int32(p.PID())) //nolint:gosec // a PID fits; an ended process has none
+	conns, _ := psnet.ConnectionsPidWithoutUids("tcp4", int32(p.PID())) // an ended process has none
 	for _, conn := range conns {
 		ports = append(ports, conn.Laddr.Port)
 	}
@@ -98,7 +98,7 @@ func localPorts(p *Process) (ports []uint32) {
 
 func (n *Network) carry(ctx context.Context, near net.Conn, target string, to *Process) {
 	defer near.Close()
-	w := &wire{to: to, fromPort: uint32(near.RemoteAddr().(*net.TCPAddr).Port)} //nolint:gosec // a port fits
+	w := &wire{to: to, fromPort: uint32(near.RemoteAddr().(*net.TCPAddr).Port)}
 	n.mu.Lock()
 	n.wires[w] = true
 	isolated := n.isolated

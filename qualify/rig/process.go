@@ -35,7 +35,7 @@ func (p *Process) Start(env ...string) error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(p.Argv[0], p.Argv[1:]...) //nolint:gosec,noctx // the rig's own daemons, which outlive any call
+	cmd := exec.Command(p.Argv[0], p.Argv[1:]...)
 	cmd.Env, cmd.Stderr = slices.Concat(environ(), p.Env, env), log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	endWithParent(cmd.SysProcAttr)

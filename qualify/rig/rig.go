@@ -201,7 +201,7 @@ func (r *Rig) Env() []string {
 
 // Command prepares a run of the CLI as the owner.
 func (r *Rig) Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, r.Binary, args...) //nolint:gosec // the rig's own binary
+	cmd := exec.CommandContext(ctx, r.Binary, args...)
 	cmd.Env = append(environ(), r.Env()...)
 	return cmd
 }

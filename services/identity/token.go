@@ -30,7 +30,7 @@ type Token struct {
 }
 
 func (t Token) String() string {
-	data, _ := json.Marshal(t) //nolint:errchkjson,gosec // strings always encode, and carrying the secret is its job
+	data, _ := json.Marshal(t) // strings always encode
 	return tokenPrefix + base64.RawURLEncoding.EncodeToString(data)
 }
 
@@ -55,7 +55,7 @@ func (t Token) Names(ca *x509.Certificate) bool { return bytes.Equal(fingerprint
 func (t Token) TLS() *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
-		InsecureSkipVerify: true, //nolint:gosec // verified below, once the main has shown the CA
+		InsecureSkipVerify: true, // verified below, once the main has shown the CA
 		VerifyConnection: func(state tls.ConnectionState) error {
 			chain := state.PeerCertificates
 			ca := chain[len(chain)-1]

@@ -30,11 +30,11 @@ func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) erro
 	}
 	ws, err := (&websocket.Upgrader{Subprotocols: []string{link.Subprotocol}}).Upgrade(w, r, nil)
 	if err != nil {
-		return nil //nolint:nilerr // Upgrade has replied
+		return nil // Upgrade has replied
 	}
 	conn, err := link.Server(ws)
 	if err != nil {
-		return nil //nolint:nilerr // there is no one left to tell
+		return nil // there is no one left to tell
 	}
 	ctx, cut := context.WithCancel(s.Node.Context())
 	defer cut()

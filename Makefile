@@ -1,0 +1,34 @@
+GOLANGCI_LINT = ops/setup/tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+ETCD = ops/setup/tool etcd go.etcd.io/etcd/server/v3@v3.7.4
+
+# Narrow a run: make test PACKAGES=./cluster RUN=Removed, or make bench BENCH=Failover.
+PACKAGES ?= ./...
+RUN ?= .
+BENCH ?= .
+
+.PHONY: build demo test lint bench soak runtime
+
+build:
+	CGO_ENABLED=0 go build -o bin/regent .
+
+runtime:
+	@ops/setup/need postgresql tmux
+
+demo: runtime build
+	@exec bin/regent demo
+
+# The race detector needs a C compiler. The product does not.
+test: runtime
+	@ops/setup/need gcc libc6-dev
+	go build -race -ldflags=-w -o bin/race/regent .
+	REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
+
+lint:
+	"$$($(GOLANGCI_LINT))" run $(PACKAGES)
+
+bench: runtime build
+	ETCD="$$($(ETCD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
+		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
+
+soak: runtime build
+	REGENT_TEST_BINARY="$(CURDIR)/bin/regent" go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/soak
