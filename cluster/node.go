@@ -57,7 +57,8 @@ type Node struct {
 	peers         map[string]*peer
 	lease         *Lease
 	trouble       string
-	suspectedTerm uint64 // the Raft term whose leader looks gone, or 0
+	suspectedTerm uint64    // the Raft term whose leader looks gone, or 0
+	ran, awake    time.Time // see awakeSince
 }
 
 // Start runs a main's Raft node and serves its port.

@@ -160,12 +160,13 @@ func (n *Node) readPulse(p *peer) error {
 
 func (n *Node) hear(p *peer, b beat) {
 	now := time.Now()
-	raftTerm := n.raft.CurrentTerm()
+	raftTerm, awake := n.raft.CurrentTerm(), n.awakeSince(now)
 	settled := n.raft.State() != raft.Candidate && b.RaftTerm == raftTerm
 	var news bool
 	p.update(func(v *view) {
-		// A gap that spans an election was an outage, and says nothing of jitter.
-		if v.connected && settled && v.beat.RaftTerm == raftTerm {
+		// A gap that spans an election, or a stall of this main's own, says
+		// nothing of the link.
+		if v.connected && settled && v.beat.RaftTerm == raftTerm && awake.Before(v.heard) {
 			v.gaps = v.gaps.observe(now.Sub(v.heard), now)
 		}
 		news = !v.alive(now) || b != v.beat

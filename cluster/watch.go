@@ -19,18 +19,15 @@ func (n *Node) watch() {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
 	var (
-		leader           raft.ServerID
-		raftTerm, stood  uint64
-		led, awake, last time.Time
-		stalled          bool
+		leader          raft.ServerID
+		raftTerm, stood uint64
+		led             time.Time
+		stalled         bool
 	)
 	for {
 		changed := n.changed.Changed()
 		now := time.Now()
-		if now.Sub(last) > ownStall {
-			awake = now
-		}
-		last = now
+		awake := n.awakeSince(now)
 		if _, id := n.raft.LeaderWithID(); id != leader || n.raft.CurrentTerm() != raftTerm {
 			leader, raftTerm, led = id, n.raft.CurrentTerm(), now
 		}
@@ -57,6 +54,18 @@ func (n *Node) watch() {
 			return
 		}
 	}
+}
+
+// awakeSince returns when this main last came out of a stall of its own. watch
+// calls it at every tick, so a long gap between calls is such a stall.
+func (n *Node) awakeSince(now time.Time) time.Time {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if now.Sub(n.ran) > ownStall {
+		n.awake = now
+	}
+	n.ran = now
+	return n.awake
 }
 
 func (n *Node) setSuspicion(suspects bool, raftTerm uint64) {
