@@ -86,6 +86,7 @@ REGENT_TOKEN and REGENT_CA_FILE.`
 		a.run(),
 		a.session(),
 		a.project(),
+		a.inbox(),
 	)
 	group(groupManage, "Manage:",
 		a.cluster(),

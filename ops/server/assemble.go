@@ -13,6 +13,7 @@ import (
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/identity"
+	"github.com/regent/regent/services/inbox"
 	"github.com/regent/regent/services/machines"
 	"github.com/regent/regent/services/mains"
 	"github.com/regent/regent/services/people"
@@ -37,6 +38,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		projects.Migrations,
 		machines.Migrations,
 		sessions.Migrations,
+		inbox.Migrations,
 	)
 	if err != nil {
 		return app{}, err
@@ -61,9 +63,10 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		projects.Routes(),
 		machineService.Routes(),
 		sessionService.Routes(),
+		inbox.Routes(inbox.Effects{}),
 	))
 	workers := slices.Concat(
-		[]authority.Worker{api.Pruner()},
+		[]authority.Worker{api.Pruner(), inbox.Pruner()},
 		[]authority.Worker{peopleService.Welcomer(func(token string) { welcome(config, node, token) })},
 		sessionService.Workers(),
 	)

@@ -32,6 +32,10 @@ func (ls *Links) Get(machineID string) *Link {
 	return ls.byMachine[machineID]
 }
 
+// Changed returns a channel that closes when a machine may have become
+// available: it linked, or on the leader, it was undrained or labelled.
+func (ls *Links) Changed() <-chan struct{} { return ls.changed.Changed() }
+
 // Await returns a machine's link, or nil if there is none by the end of ctx.
 func (ls *Links) Await(ctx context.Context, machineID string) *Link {
 	for {

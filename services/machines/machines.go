@@ -21,10 +21,13 @@ var Migrations embed.FS
 
 // Machine is a computer that runs sessions.
 type Machine struct {
-	ID         string    `json:"id"`
-	Name       api.Name  `json:"name"`
-	Online     bool      `json:"online"` // linked to the main that answered
-	EnrolledAt time.Time `json:"enrolled_at"`
+	ID           string     `json:"id"`
+	Name         api.Name   `json:"name"`
+	Online       bool       `json:"online"` // linked to the main that answered
+	EnrolledAt   time.Time  `json:"enrolled_at"`
+	OfflineSince *time.Time `json:"offline_since,omitempty"`
+	RevokedAt    *time.Time `json:"revoked_at,omitempty"`
+	Drained      bool       `json:"drained"`
 }
 
 // Service serves machines and their links.
@@ -50,22 +53,4 @@ func (s *Service) list(ctx context.Context, c *api.Call, page api.Page) (api.Lis
 		rows[i].Online = s.Links.Get(m.ID) != nil
 	}
 	return api.NewList(rows, page, func(m Machine) string { return string(m.Name) }), err
-}
-
-// Choose returns the named machine or, with no name, the only one there is.
-func Choose(ctx context.Context, q authority.Querier, name api.Name) (Machine, error) {
-	if name != "" {
-		m, err := authority.One[Machine](ctx, q, `SELECT id, name FROM machines WHERE name = $1`, name)
-		return m, api.IfMissing(err, api.Invalid("no machine is named %s; `regent machine list` shows them", name))
-	}
-	found, err := authority.All[Machine](ctx, q, `SELECT id, name FROM machines LIMIT 2`)
-	switch {
-	case err != nil:
-		return Machine{}, err
-	case len(found) == 0:
-		return Machine{}, api.Invalid("no machine is enrolled; start with `regent machine invite`")
-	case len(found) > 1:
-		return Machine{}, api.Invalid("machine is required, as there are several; `regent machine list` shows them")
-	}
-	return found[0], nil
 }

@@ -101,7 +101,7 @@ func (s *Service) Start(ctx context.Context, tx *authority.Tx, id string, in New
 	if err != nil {
 		return Session{}, err
 	}
-	machine, err := machines.Choose(ctx, tx, in.Machine)
+	machine, err := machines.Choose(ctx, tx, s.Links, machines.Want{Name: in.Machine})
 	if err != nil {
 		return Session{}, err
 	}

@@ -1,0 +1,85 @@
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/services/api"
+)
+
+// Effect carries out an answer, in the transaction that records it. An error,
+// such as a refusal of the caller, leaves the item open.
+type Effect func(ctx context.Context, c *api.Change, answered Item) error
+
+// Effects says what answering does, for the kinds where it does something.
+type Effects map[Kind]Effect
+
+// Answer is a person's reply to an item.
+type Answer struct {
+	ID       api.Name `param:"id" json:"-"`
+	Decision Decision `json:"decision" validate:"required,oneof=allow deny acknowledge"`
+}
+
+type ref struct {
+	ID api.Name `param:"id" json:"-"`
+}
+
+type filter struct {
+	api.Page
+	State api.Name `param:"state" json:"-" validate:"omitempty,oneof=open answered cleared all"`
+	Kind  api.Name `param:"kind" json:"-"`
+}
+
+// Routes returns the package's rows of the route table.
+func Routes(effects Effects) []api.Route {
+	return []api.Route{
+		api.Read(api.Spec{Pattern: "GET /api/v1/inbox", Summary: "List open alerts and approvals, newest first", Access: api.Owner}, list),
+		api.Read(api.Spec{Pattern: "GET /api/v1/inbox/{id}", Summary: "Show an alert or approval", Access: api.Owner}, show),
+		api.Write("inbox.answer", api.Spec{Pattern: "POST /api/v1/inbox/{id}/answer", Summary: "Answer an alert or approval", Access: api.Owner}, effects.answer),
+	}
+}
+
+func list(ctx context.Context, c *api.Call, in filter) (api.List[Item], error) {
+	before, err := strconv.ParseInt(cmp.Or(in.Cursor, strconv.Itoa(math.MaxInt)), 10, 64)
+	if err != nil {
+		return api.List[Item]{}, api.Invalid("cursor must be a next_cursor of this list")
+	}
+	rows, err := authority.All[Item](ctx, c.DB, `SELECT * FROM inbox WHERE serial < $1 AND ($2 = 'all' OR state = $2) AND ($3 = '' OR kind = $3)
+		ORDER BY serial DESC LIMIT $4`, before, cmp.Or(in.State, "open"), in.Kind, in.Fetch())
+	return api.NewList(rows, in.Page, func(item Item) string { return strconv.FormatInt(item.Serial, 10) }), err
+}
+
+func show(ctx context.Context, c *api.Call, in ref) (Item, error) {
+	item, err := authority.One[Item](ctx, c.DB, `SELECT * FROM inbox WHERE id = $1`, in.ID)
+	return item, api.IfMissing(err, noSuchItem(in.ID))
+}
+
+func (effects Effects) answer(ctx context.Context, c *api.Change, in Answer) (Item, error) {
+	item, err := authority.One[Item](ctx, c.Tx, `SELECT * FROM inbox WHERE id = $1 FOR UPDATE`, in.ID)
+	switch {
+	case err != nil:
+		return Item{}, api.IfMissing(err, noSuchItem(in.ID))
+	case item.Decision != "":
+		return Item{}, api.Conflict("%s has answered this already, with %s", item.AnsweredBy, item.Decision)
+	case item.ClearedAt != nil:
+		return Item{}, api.Conflict("this needs no answer any more: its cause is over")
+	case item.Approval && in.Decision == Acknowledge:
+		return Item{}, api.Invalid("this is an approval, so the decision must be allow or deny")
+	case !item.Approval && in.Decision != Acknowledge:
+		return Item{}, api.Invalid("this is an alert, so the decision must be acknowledge")
+	}
+	c.Subject = string(in.Decision) + " " + string(item.Kind) + " " + item.Subject
+	item, err = authority.One[Item](ctx, c.Tx, `UPDATE inbox SET decision = $2, answered_by = $3, answered_at = now() WHERE id = $1 RETURNING *`,
+		in.ID, in.Decision, c.Caller.Name)
+	if effect := effects[item.Kind]; err == nil && effect != nil {
+		err = effect(ctx, c, item)
+	}
+	return item, err
+}
+
+func noSuchItem(id api.Name) *api.Problem {
+	return api.NotFound("no item has the ID %.64q; `regent inbox` shows them", id)
+}
