@@ -1,6 +1,7 @@
 CREATE TABLE sessions (
     id                text PRIMARY KEY,
     serial            bigint GENERATED ALWAYS AS IDENTITY UNIQUE,
+    person_id         text NOT NULL, -- no reference: the record outlives its person
     machine_id        text NOT NULL REFERENCES machines,
     project           text COLLATE "C" REFERENCES projects,
     command           text[] NOT NULL,
@@ -21,6 +22,7 @@ CREATE TABLE sessions (
 );
 CREATE INDEX ON sessions (machine_id, serial) WHERE outstanding;
 CREATE INDEX ON sessions (machine_id, serial);
+CREATE INDEX ON sessions (machine_id) WHERE ended_at IS NULL;
 CREATE INDEX ON sessions (project, serial);
 CREATE INDEX ON sessions (state, serial);
 

@@ -34,12 +34,7 @@ func (s *Service) collect(ctx context.Context, term *authority.Term, l *machines
 			if err := advance(ctx, tx, l.Machine.ID, committed, last); err != nil {
 				return err
 			}
-			for _, event := range events {
-				if err := record(ctx, tx, l, event); err != nil {
-					return err
-				}
-			}
-			return nil
+			return s.record(ctx, tx, l, events)
 		})
 		if err != nil {
 			return err
@@ -61,15 +56,28 @@ func advance(ctx context.Context, tx *authority.Tx, machineID string, from, to l
 	return nil
 }
 
-// record applies an event, if it is of one of that machine's unfinished sessions.
-func record(ctx context.Context, tx *authority.Tx, l *machines.Link, event link.Event) error {
-	status := event.Status
-	_, err := authority.Value[bool](ctx, tx, `UPDATE sessions SET state = $3, started_at = $4, ended_at = $5, exit_code = $6, error = $7
-		WHERE id = $1 AND machine_id = $2 AND state IN ('pending', 'running') RETURNING true`,
-		event.Session, l.Machine.ID, status.State, status.StartedAt, status.EndedAt, status.ExitCode, status.Error)
-	if errors.Is(err, authority.ErrNoRows) {
-		return nil
+// record applies the events that are of that machine's unfinished sessions.
+func (s *Service) record(ctx context.Context, tx *authority.Tx, l *machines.Link, events []link.Event) error {
+	var started, ended []Session
+	for _, event := range events {
+		status := event.Status
+		session, err := authority.One[Session](ctx, tx, `UPDATE sessions s SET state = $3, started_at = $4, ended_at = $5, exit_code = $6, error = $7
+			WHERE id = $1 AND machine_id = $2 AND state IN ('pending', 'running') RETURNING `+columns,
+			event.Session, l.Machine.ID, status.State, status.StartedAt, status.EndedAt, status.ExitCode, status.Error)
+		if errors.Is(err, authority.ErrNoRows) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		tx.Audit(authority.Entry{Actor: l.Machine.Name, Action: "session." + string(status.State), Subject: event.Session})
+		if status.State.Final() {
+			ended = append(ended, session)
+		} else {
+			started = append(started, session)
+		}
 	}
-	tx.Audit(authority.Entry{Actor: l.Machine.Name, Action: "session." + string(status.State), Subject: event.Session})
-	return err
+	if err := runHooks(ctx, tx, s.OnStart, started); err != nil {
+		return err
+	}
+	return runHooks(ctx, tx, s.OnEnd, ended)
 }

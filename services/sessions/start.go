@@ -1,0 +1,118 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/machines"
+)
+
+// New is a request for a session.
+type New struct {
+	Machine api.Name          `json:"machine,omitempty" validate:"omitempty,name"`
+	Labels  machines.Labels   `json:"labels,omitempty" validate:"max=32,dive,keys,name,endkeys,name"`
+	Project api.Name          `json:"project,omitempty" validate:"omitempty,name"`
+	Command []string          `json:"command" validate:"required,min=1,max=4096"`
+	Dir     string            `json:"dir,omitempty" validate:"max=4096"`
+	Env     map[string]string `json:"env,omitempty" validate:"max=1024,dive,keys,variable,endkeys"`
+}
+
+// Request is a session to start under a given ID.
+type Request struct {
+	New
+	ID        string // 1 to 64 lower-case letters and digits
+	PersonID  string // whose it is; the caller has checked that they may start it
+	MachineID string // if the caller has chosen the machine already
+}
+
+// row is a new session as the table holds it.
+type row struct {
+	New
+	ID        string `json:"id"`
+	PersonID  string `json:"person_id"`
+	MachineID string `json:"machine_id"`
+	SealedEnv []byte `json:"sealed_env"`
+}
+
+func (s *Service) create(ctx context.Context, c *api.Change, in New) (Session, error) {
+	c.Subject = api.NewID()
+	refused, err := s.Start(ctx, c.Tx, Request{New: in, ID: c.Subject, PersonID: c.Caller.ID})
+	if err != nil {
+		return Session{}, err
+	} else if problem := refused[c.Subject]; problem != nil {
+		return Session{}, problem
+	}
+	return authority.One[Session](ctx, c.Tx, `SELECT `+columns+` FROM sessions s WHERE id = $1`, c.Subject)
+}
+
+// Start records sessions, to be launched once tx commits. An ID that exists is
+// left as it is. A request that is refused does not hold the others back, and
+// is returned under its ID. It takes one statement, and one query for each
+// different machine and project and for each request by labels.
+func (s *Service) Start(ctx context.Context, tx *authority.Tx, requests ...Request) (refused map[string]*api.Problem, _ error) {
+	refused = map[string]*api.Problem{}
+	rows, known := []row{}, lookups{tx: tx, links: s.Links, machines: map[api.Name]string{}, projects: map[api.Name]bool{"": true}}
+	for _, r := range requests {
+		if len(r.Labels) > 0 && len(rows) > 0 { // they count towards which machine is least busy
+			insert(tx, rows)
+			rows = []row{}
+		}
+		machineID, err := known.place(ctx, r)
+		if problem, ok := errors.AsType[*api.Problem](err); ok {
+			refused[r.ID] = problem
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		sealed, err := s.sealEnv(r.ID, r.Env)
+		if err != nil {
+			return nil, err
+		}
+		r.Env = nil
+		rows = append(rows, row{r.New, r.ID, r.PersonID, machineID, sealed})
+		tx.Wake(s.waker(machineID).Notify)
+	}
+	insert(tx, rows)
+	return refused, nil
+}
+
+func insert(tx *authority.Tx, rows []row) {
+	tx.Queue(`INSERT INTO sessions (id, person_id, machine_id, project, command, dir, env)
+		SELECT id, person_id, machine_id, project, command, coalesce(dir, ''), decode(sealed_env, 'base64')
+		FROM json_to_recordset($1) AS r (id text, person_id text, machine_id text, project text, command text[], dir text, sealed_env text)
+		ON CONFLICT (id) DO NOTHING`, rows)
+}
+
+// lookups spares a batch from asking the same thing twice.
+type lookups struct {
+	tx       *authority.Tx
+	links    *machines.Links
+	machines map[api.Name]string
+	projects map[api.Name]bool
+}
+
+// place checks a request, and returns the ID of its machine.
+func (l lookups) place(ctx context.Context, r Request) (string, error) {
+	if len(r.Command) == 0 || r.Command[0] == "" {
+		return "", api.Invalid("command must start with a program")
+	}
+	if !l.projects[r.Project] {
+		if _, err := authority.Value[bool](ctx, l.tx, `SELECT true FROM projects WHERE name = $1 FOR KEY SHARE`, r.Project); err != nil {
+			return "", api.IfMissing(err, api.Invalid("no project is named %[1]s; make it with `regent project create %[1]s`", r.Project))
+		}
+		l.projects[r.Project] = true
+	}
+	if r.MachineID != "" {
+		return r.MachineID, nil
+	}
+	if id, ok := l.machines[r.Machine]; ok && len(r.Labels) == 0 {
+		return id, nil
+	}
+	machine, err := machines.Choose(ctx, l.tx, l.links, machines.Want{Name: r.Machine, Labels: r.Labels})
+	if err == nil && len(r.Labels) == 0 {
+		l.machines[r.Machine] = machine.ID
+	}
+	return machine.ID, err
+}
