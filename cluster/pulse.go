@@ -7,8 +7,6 @@ import (
 	"os"
 	"strconv"
 	"time"
-
-	"github.com/hashicorp/raft"
 )
 
 const (
@@ -160,13 +158,12 @@ func (n *Node) readPulse(p *peer) error {
 
 func (n *Node) hear(p *peer, b beat) {
 	now := time.Now()
-	raftTerm, awake := n.raft.CurrentTerm(), n.awakeSince(now)
-	settled := n.raft.State() != raft.Candidate && b.RaftTerm == raftTerm
+	awake := n.awakeSince(now)
 	var news bool
 	p.update(func(v *view) {
-		// A gap that spans an election, or a stall of this main's own, says
-		// nothing of the link.
-		if v.connected && settled && v.beat.RaftTerm == raftTerm && awake.Before(v.heard) {
+		if b.RaftTerm != v.beat.RaftTerm {
+			v.gaps = v.gaps.retract(now)
+		} else if v.connected && awake.Before(v.heard) { // a stall here says nothing of the link
 			v.gaps = v.gaps.observe(now.Sub(v.heard), now)
 		}
 		news = !v.alive(now) || b != v.beat

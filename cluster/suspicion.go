@@ -18,8 +18,9 @@ const (
 // gaps remembers the longest recent wait between a peer's beats, which is what
 // delay, jitter, loss and load add up to.
 type gaps struct {
-	peak time.Duration
-	at   time.Time
+	peak   time.Duration
+	at     time.Time
+	before time.Duration // what peak replaced
 }
 
 func (g gaps) faded(now time.Time) time.Duration {
@@ -28,7 +29,16 @@ func (g gaps) faded(now time.Time) time.Duration {
 
 func (g gaps) observe(gap time.Duration, now time.Time) gaps {
 	if gap > g.faded(now) && gap < maxSilence {
-		return gaps{gap, now}
+		return gaps{gap, now, g.faded(now)}
+	}
+	return g
+}
+
+// retract forgets a peak that news of an election follows closely. That gap was
+// an outage, and must not slow the next failover.
+func (g gaps) retract(now time.Time) gaps {
+	if now.Sub(g.at) < maxSilence {
+		g.peak = g.before
 	}
 	return g
 }
