@@ -1,0 +1,74 @@
+package demo_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/shirou/gopsutil/v4/process"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/regent/regent/authority/postgres/postgrestest"
+	"github.com/regent/regent/ops/demo"
+	"github.com/regent/regent/ops/regenttest"
+	"github.com/regent/regent/qualify/rig"
+)
+
+func TestMain(m *testing.M) { regenttest.Main(m) }
+
+func TestTheDemo(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "it's a demo")
+	p := &rig.Process{Name: "demo", Log: dir + ".log", Argv: []string{regenttest.Binary(t), "demo", "--dir", dir, "--base-port", strconv.Itoa(regenttest.Ports(t))}}
+	t.Cleanup(p.Stop)
+	awaitManifestUnlike := func(before demo.Manifest) (m demo.Manifest) {
+		regenttest.Await(t, "demo.json is written", func() bool {
+			require.NoError(t, p.Failure())
+			data, err := os.ReadFile(filepath.Join(dir, "demo.json"))
+			return err == nil && assert.NoError(t, json.Unmarshal(data, &m)) && !slices.Equal(m.Mains, before.Mains)
+		})
+		return m
+	}
+	shell := func(script string) regenttest.Result {
+		return regenttest.Run(t, exec.Command("sh", "-c", `. "$0/env" && `+script, dir))
+	}
+
+	require.NoError(t, p.Start())
+	first := awaitManifestUnlike(demo.Manifest{})
+	require.Len(t, first.Mains, 3)
+	assert.Contains(t, regenttest.Run(t, exec.Command(p.Argv[0], p.Argv[1:]...)).Stderr, "a demo is running")
+
+	result := shell(`kill_leader && regent project create kept && regent run --machine local -- sh -c 'exit 7'`)
+	assert.Equal(t, 7, result.Code, result.Stderr)
+	restarted := awaitManifestUnlike(first)
+	assert.Equal(t, 1, postgrestest.Value[int](t, postgrestest.Connect(t, first.DatabaseURL), `SELECT count(*) FROM projects`))
+
+	// Stopping ends all that it started, down to a session's command.
+	require.Zero(t, shell(`regent run --detach --dir "$0" -- sh -c 'touch started; exec sleep 600'`).Code)
+	regenttest.Await(t, "the session runs", func() bool { return shell(`test -e "$0/started"`).Code == 0 })
+	require.NotEmpty(t, processesIn(t, dir))
+	p.Stop()
+	regenttest.Await(t, "no process is left", func() bool { return len(processesIn(t, dir)) == 0 })
+
+	require.NoError(t, p.Start())
+	assert.Equal(t, first.Token, awaitManifestUnlike(restarted).Token)
+	assert.Contains(t, shell(`regent project list`).Stdout, "kept")
+}
+
+// processesIn lists those that work in dir or name it.
+func processesIn(t *testing.T, dir string) (found []string) {
+	all, err := process.Processes()
+	require.NoError(t, err)
+	for _, p := range all {
+		line, _ := p.Cmdline()
+		if cwd, _ := p.Cwd(); strings.Contains(line+cwd, dir) {
+			found = append(found, line)
+		}
+	}
+	return found
+}
