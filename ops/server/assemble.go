@@ -19,6 +19,7 @@ import (
 	"github.com/regent/regent/services/people"
 	"github.com/regent/regent/services/projects"
 	"github.com/regent/regent/services/sessions"
+	"github.com/regent/regent/services/vault"
 )
 
 // app is everything that runs on top of the cluster and the database.
@@ -39,6 +40,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		machines.Migrations,
 		sessions.Migrations,
 		inbox.Migrations,
+		vault.Migrations,
 	)
 	if err != nil {
 		return app{}, err
