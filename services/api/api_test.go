@@ -79,7 +79,7 @@ func TestInput(t *testing.T) {
 		{"POST", "projects", ``, 422, "name is required"},
 		{"POST", "projects", `{"name": "canary/x"}`, 422, "name must be 1 to 63 letters"},
 		{"POST", "projects", `{"name": ["canary"]}`, 422, "name has the wrong type"},
-		{"POST", "projects", `{"nmae": "canary"}`, 422, `"nmae" is not a field`},
+		{"POST", "projects", `{"title": "canary"}`, 422, `"title" is not a field`},
 		{"POST", "projects", `{"name": "a", "name": "canary"}`, 422, "repeats a field"},
 		{"POST", "projects", `{"name": "canary"`, 422, "not valid JSON"},
 		{"POST", "projects", `{"name": "canary"} {}`, 422, "one JSON object"},
