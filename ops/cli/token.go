@@ -21,7 +21,7 @@ func (a *app) token() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			made, err := client.Post[people.Token](ctx, client.New(client.Config{Mains: mains, TLS: config}), client.Path("owner-token"), nil)
+			made, err := client.Post[people.Issued](ctx, client.New(client.Config{Mains: mains, TLS: config}), client.Path("host", "token"), nil)
 			if err != nil {
 				return err
 			}

@@ -1,13 +1,9 @@
 package server
 
 import (
-	"fmt"
+	"context"
 	"net/http"
-	"path/filepath"
 	"slices"
-	"strings"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
@@ -27,6 +23,8 @@ type app struct {
 	keeper  *authority.Keeper
 	workers []authority.Worker
 	handler http.Handler
+	// loops run on every main, leader or not, until their context ends.
+	loops []func(context.Context)
 }
 
 // assemble is the one place where features are wired together: their tables,
@@ -49,12 +47,16 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 
 	links := &machines.Links{}
 	mainService := &mains.Service{Node: node, PrivateDatabase: config.DatabaseURL == ""}
+	revocations := &people.Revocations{DB: db}
 	peopleService := &people.Service{DB: db, Keys: node.Keys()}
 	machineService := &machines.Service{Node: node, DB: db, Links: links}
 	sessionService := &sessions.Service{DB: db, Keys: node.Keys(), Links: links, Log: config.Log}
 
-	server := &api.Server{Keeper: keeper, DB: db, Keys: node.Keys(), Log: config.Log, Guards: map[api.Access]api.Guard{
-		api.Owner:      peopleService.Owner,
+	server := &api.Server{Keeper: keeper, DB: db, Keys: node.Keys(), Log: config.Log, Watch: revocations.Watch, Guards: map[api.Access]api.Guard{
+		api.Viewer:     peopleService.Guard,
+		api.Operator:   peopleService.Guard,
+		api.Owner:      peopleService.Guard,
+		api.Account:    peopleService.Guard,
 		api.Diagnostic: peopleService.Diagnostic(keeper.DatabaseError),
 		api.Host:       mainService.Host,
 		api.Machine:    machineService.Machine,
@@ -69,20 +71,8 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	))
 	workers := slices.Concat(
 		[]authority.Worker{api.Pruner(), inbox.Pruner()},
-		[]authority.Worker{peopleService.Welcomer(func(token string) { welcome(config, node, token) })},
+		[]authority.Worker{peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
 		sessionService.Workers(),
 	)
-	return app{keeper, workers, handler}, err
-}
-
-func welcome(config Config, node *cluster.Node, token string) {
-	caFile, _ := filepath.Abs(filepath.Join(config.DataDir, cluster.CAFile))
-	fmt.Fprintf(config.Stdout, `The cluster is ready. The owner's token is shown only this once:
-
-  export REGENT_URL=%s
-  export REGENT_CA_FILE=%s
-  export REGENT_TOKEN=%s
-
-Next, add a machine with: regent machine invite
-`, strings.Join(node.Roster().URLs(), ","), shellescape.Quote(caFile), token)
+	return app{keeper, workers, handler, []func(context.Context){revocations.Run}}, err
 }

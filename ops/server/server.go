@@ -109,6 +109,9 @@ func serve(ctx context.Context, config Config, node *cluster.Node, db *authority
 	serving, stop := context.WithCancel(node.Context())
 	defer stop()
 	running.Go(func() { app.keeper.Run(serving, app.workers...) })
+	for _, loop := range app.loops {
+		running.Go(func() { loop(serving) })
+	}
 	running.Go(func() { _ = web.Serve(node.HTTPListener()) }) // it fails only by being closed
 	config.Log.Info("serving", "main", node.Self().Name, "url", node.Self().URL())
 

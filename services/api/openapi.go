@@ -53,11 +53,12 @@ func operation(route Route) object {
 	success := object{"description": http.StatusText(status)}
 	problem := object{"application/problem+json": object{"schema": object{"$ref": "#/components/schemas/Problem"}}}
 	op := object{
-		"summary":    route.Summary,
-		"x-access":   route.Access,
-		"x-mutates":  route.Mutates(),
-		"parameters": parameters(route),
-		"responses":  object{strconv.Itoa(status): success, "default": object{"description": "A problem", "content": problem}},
+		"summary":     route.Summary,
+		"x-access":    route.Access,
+		"x-sensitive": route.Sensitive,
+		"x-mutates":   route.Mutates(),
+		"parameters":  parameters(route),
+		"responses":   object{strconv.Itoa(status): success, "default": object{"description": "A problem", "content": problem}},
 	}
 	switch route.Access {
 	case Public:

@@ -18,6 +18,8 @@ type Problem struct {
 	Leader string `json:"leader,omitempty"`
 	// Unknown says that the mutation may have taken effect.
 	Unknown bool `json:"outcome_unknown,omitempty,omitzero"`
+	// Verify says that the request will pass after a fresh verification.
+	Verify bool `json:"verification_needed,omitempty,omitzero"`
 }
 
 func (p *Problem) Error() string { return p.Detail }

@@ -19,33 +19,14 @@ import (
 	"github.com/regent/regent/authority"
 )
 
-// Access says who may call a route.
-type Access string
-
-// The kinds of caller.
-const (
-	Public     Access = "anyone"
-	Owner      Access = "owner"
-	Diagnostic Access = "diagnostic" // as Owner, but can be checked while the database is down
-	Host       Access = "host"       // a program that can read a main's data folder
-	Machine    Access = "machine"    // an enrolled broker
-)
-
-// Caller is who made a request.
-type Caller struct {
-	ID   string
-	Name string // as the audit log shows it
-}
-
-// Guard identifies the caller for one kind of Access, or refuses the request.
-type Guard func(*http.Request) (Caller, error)
-
 // Spec describes a route.
 type Spec struct {
 	Pattern string // "POST /api/v1/projects"
 	Summary string
 	Access  Access
 	Status  int // on success; 200 if zero
+	// Sensitive demands a login that was verified just now, or a full token.
+	Sensitive bool
 }
 
 // Method returns the route's HTTP method.
@@ -71,8 +52,10 @@ type None struct{}
 
 // Call is what a reading function is given.
 type Call struct {
-	Caller Caller
-	DB     *authority.DB
+	Caller  Caller
+	Address string // the IP address that the request came from
+	Origin  string // the scheme, host and port that it was sent to
+	DB      *authority.DB
 }
 
 // Change is what a mutating function is given.

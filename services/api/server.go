@@ -26,7 +26,9 @@ type Server struct {
 	DB     *authority.DB
 	Keys   *cluster.Keyring
 	Guards map[Access]Guard
-	Log    *slog.Logger
+	// Watch returns a context that ends when the caller's credential does.
+	Watch func(context.Context, Caller) (context.Context, context.CancelFunc)
+	Log   *slog.Logger
 }
 
 // Handler serves routes and their OpenAPI document. It refuses a table in which
@@ -80,7 +82,7 @@ func (x *exchange) serve(guard Guard) (err error) {
 			return err
 		}
 	}
-	return x.route.serve(x)
+	return x.admit()
 }
 
 func (x *exchange) awaitTerm() (*authority.Term, error) {

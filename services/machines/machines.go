@@ -40,9 +40,9 @@ type Service struct {
 // Routes returns the service's rows of the route table.
 func (s *Service) Routes() []api.Route {
 	return []api.Route{
-		api.Write("machine.invite", api.Spec{Pattern: "POST /api/v1/machines/invitations", Summary: "Invite a machine", Access: api.Owner, Status: http.StatusCreated}, s.invite),
+		api.Write("machine.invite", api.Spec{Pattern: "POST /api/v1/machines/invitations", Summary: "Invite a machine", Access: api.Owner, Sensitive: true, Status: http.StatusCreated}, s.invite),
 		api.Write("machine.enroll", api.Spec{Pattern: "POST /api/v1/machines", Summary: "Enrol as a machine, with an invitation", Access: api.Public, Status: http.StatusCreated}, s.enroll),
-		api.Read(api.Spec{Pattern: "GET /api/v1/machines", Summary: "List machines by name", Access: api.Owner}, s.list),
+		api.Read(api.Spec{Pattern: "GET /api/v1/machines", Summary: "List machines by name", Access: api.Viewer}, s.list),
 		api.Raw(api.Spec{Pattern: "GET " + link.Path, Summary: "Open a broker's link", Access: api.Machine, Status: http.StatusSwitchingProtocols}, s.link),
 	}
 }

@@ -31,9 +31,9 @@ func (s *Service) Routes() []api.Route {
 		api.Read(api.Spec{Pattern: "GET /healthz", Summary: "Answer while the process is alive", Access: api.Public}, alive),
 		api.Read(api.Spec{Pattern: "GET /readyz", Summary: "Answer 200 only on a leader that can write", Access: api.Public}, s.ready),
 		api.Read(api.Spec{Pattern: "GET /api/v1/cluster", Summary: "Show the cluster as this main sees it", Access: api.Diagnostic}, s.status),
-		api.Write("cluster.invite", api.Spec{Pattern: "POST /api/v1/cluster/invitations", Summary: "Invite a main", Access: api.Owner, Status: http.StatusCreated}, s.invite),
+		api.Write("cluster.invite", api.Spec{Pattern: "POST /api/v1/cluster/invitations", Summary: "Invite a main", Access: api.Owner, Sensitive: true, Status: http.StatusCreated}, s.invite),
 		api.Write("cluster.join", api.Spec{Pattern: "POST /api/v1/cluster/mains", Summary: "Join as a main, with an invitation", Access: api.Public, Status: http.StatusCreated}, s.join),
-		api.Write("cluster.remove", api.Spec{Pattern: "DELETE /api/v1/cluster/mains/{main}", Summary: "Remove a main for good", Access: api.Owner}, s.remove),
+		api.Write("cluster.remove", api.Spec{Pattern: "DELETE /api/v1/cluster/mains/{main}", Summary: "Remove a main for good", Access: api.Owner, Sensitive: true}, s.remove),
 		api.Write("cluster.handover", api.Spec{Pattern: "POST /api/v1/cluster/handover", Summary: "Pass leadership to another main", Access: api.Owner}, s.handOver),
 	}
 }

@@ -1,17 +1,15 @@
-// Package people knows who is calling. A cluster has one owner, whose token is
-// shown once and stored hashed.
+// Package people knows who is calling, and what they have been granted.
+//
+// A person holds credentials: logins for browsers, and tokens for programs.
+// Each is shown once, stored hashed, and checked against the database on every
+// request, so a revocation that has committed holds on every main. There is
+// always an owner who has joined. Package signin is how a person gets a login.
 package people
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
 	"embed"
-	"encoding/hex"
-	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/regent/regent/authority"
@@ -19,102 +17,88 @@ import (
 	"github.com/regent/regent/services/api"
 )
 
-// Migrations holds the table of the owner's token.
+// Migrations holds the tables of people, their credentials and their grants.
 //
 //go:embed *.sql
 var Migrations embed.FS
 
-const (
-	stampLength = 24
-	// diagnosticWait is how long a question about an outage waits on its cause.
-	diagnosticWait = time.Second
-)
-
-var (
-	owner      = api.Caller{ID: "owner", Name: "owner"}
-	errUnknown = api.Unauthorized("the token is missing or not valid; set REGENT_TOKEN, or run `regent token reset` on a main's host")
-)
-
-// Token is a newly made API token.
-type Token struct {
-	Token string `json:"token"`
+// Person is someone who may use the cluster, or has been invited to.
+type Person struct {
+	ID        string     `json:"id"`
+	Name      api.Name   `json:"name"`
+	Role      api.Access `json:"role"`
+	Invited   bool       `json:"invited"`  // and has yet to accept
+	SignsIn   bool       `json:"signs_in"` // has chosen a password
+	Projects  []api.Name `json:"projects"`
+	Machines  []api.Name `json:"machines"`
+	CreatedAt time.Time  `json:"created_at"`
 }
 
-// Service checks and makes tokens.
+// Service keeps people and checks their credentials.
 type Service struct {
 	DB   *authority.DB
 	Keys *cluster.Keyring
+	// Dashboard is the URL that links begin with. Without one, a link leads to
+	// where the request for it was sent.
+	Dashboard string
+	// OnRemove ends what other features hold for a person, in the transaction
+	// that removes them.
+	OnRemove []func(ctx context.Context, tx *authority.Tx, personID string) error
 }
 
 // Routes returns the service's rows of the route table.
 func (s *Service) Routes() []api.Route {
+	const created = http.StatusCreated
 	return []api.Route{
-		api.Write("token.reset", api.Spec{Pattern: "POST /api/v1/owner-token", Summary: "Replace the owner's token", Access: api.Host, Status: http.StatusCreated}, s.reset),
+		api.Write("person.invite", api.Spec{Pattern: "POST /api/v1/people", Summary: "Invite a person", Access: api.Owner, Sensitive: true, Status: created}, s.invite),
+		api.Read(api.Spec{Pattern: "GET /api/v1/people", Summary: "List people by name", Access: api.Owner}, list),
+		api.Read(api.Spec{Pattern: "GET /api/v1/people/{name}", Summary: "Show a person", Access: api.Owner}, show),
+		api.Write("person.change", api.Spec{Pattern: "PATCH /api/v1/people/{name}", Summary: "Change a person's role or grants", Access: api.Owner, Sensitive: true}, change),
+		api.Write("person.remove", api.Spec{Pattern: "DELETE /api/v1/people/{name}", Summary: "Remove a person, and end all that is theirs", Access: api.Owner, Sensitive: true}, s.remove),
+		api.Write("person.recover", api.Spec{Pattern: "POST /api/v1/people/{name}/link", Summary: "Make a link by which a person gets back in", Access: api.Owner, Sensitive: true, Status: created}, s.relink),
+		api.Read(api.Spec{Pattern: "GET /api/v1/me", Summary: "Show the caller", Access: api.Viewer}, me),
+
+		api.Write("token.create", api.Spec{Pattern: "POST /api/v1/tokens", Summary: "Make an API token", Access: api.Viewer, Sensitive: true, Status: created}, s.createToken),
+		api.Read(api.Spec{Pattern: "GET /api/v1/tokens", Summary: "List API tokens", Access: api.Viewer}, KindToken.list),
+		api.Write("token.revoke", api.Spec{Pattern: "DELETE /api/v1/tokens/{id}", Summary: "Revoke an API token", Access: api.Viewer}, KindToken.revoke),
+		api.Read(api.Spec{Pattern: "GET /api/v1/logins", Summary: "List logins", Access: api.Viewer}, KindLogin.list),
+		api.Write("login.revoke", api.Spec{Pattern: "DELETE /api/v1/logins/{id}", Summary: "Revoke a login", Access: api.Viewer}, KindLogin.revoke),
+		api.Write("person.sign_out", api.Spec{Pattern: "POST /api/v1/sign-out", Summary: "Revoke a login or token by showing it", Access: api.Public}, s.signOut),
+
+		api.Write("token.reset", api.Spec{Pattern: "POST /api/v1/host/token", Summary: "Replace a person's host token, from a main's host", Access: api.Host, Status: created}, s.hostToken),
+		api.Write("person.recover", api.Spec{Pattern: "POST /api/v1/host/link", Summary: "Make a link by which a person gets back in, from a main's host", Access: api.Host, Status: created}, s.hostLink),
 	}
 }
 
-func (s *Service) reset(_ context.Context, c *api.Change, _ api.None) (Token, error) {
-	token := s.newToken()
-	c.Subject = owner.Name
-	c.Tx.Queue(`INSERT INTO owner_token (hash) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET hash = $1, created_at = now()`, hash(token))
-	return Token{token}, nil
+type ref struct {
+	Name api.Name `param:"name" json:"-"`
 }
 
-// Welcomer makes a new cluster's first token, and hands it to show.
-func (s *Service) Welcomer(show func(token string)) authority.Worker {
-	return authority.Worker{Name: "first token", Every: 24 * time.Hour, Pass: func(ctx context.Context, term *authority.Term) error {
-		token := s.newToken()
-		err := term.Write(ctx, func(ctx context.Context, tx *authority.Tx) error {
-			_, err := authority.Value[bool](ctx, tx, `INSERT INTO owner_token (hash) VALUES ($1) ON CONFLICT DO NOTHING RETURNING true`, hash(token))
-			tx.Audit(authority.Entry{Actor: "regent", Action: "token.create", Subject: owner.Name})
-			return err
-		})
-		if errors.Is(err, authority.ErrNoRows) {
-			return nil
-		} else if err == nil {
-			show(token)
-		}
-		return err
-	}}
+const selectPeople = `SELECT id, name, role, joined_at IS NULL AS invited, password IS NOT NULL AS signs_in, created_at,
+	ARRAY(SELECT project FROM project_grants WHERE person_id = p.id ORDER BY 1) AS projects,
+	ARRAY(SELECT m.name FROM machine_grants JOIN machines m ON m.id = machine_id WHERE person_id = p.id ORDER BY 1) AS machines
+	FROM people p WHERE removed_at IS NULL`
+
+func find(ctx context.Context, q authority.Querier, name api.Name) (Person, error) {
+	person, err := authority.One[Person](ctx, q, selectPeople+` AND name = $1`, name)
+	return person, api.IfMissing(err, api.NotFound("nobody is named %.64q; `regent person list` shows who is here", name))
 }
 
-// Owner is the guard for api.Owner.
-func (s *Service) Owner(r *http.Request) (api.Caller, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	token = strings.TrimSpace(token)
-	if !strings.EqualFold(scheme, "Bearer") || !s.stamped(token) {
-		return api.Caller{}, errUnknown
-	}
-	_, err := authority.Value[bool](r.Context(), s.DB, `SELECT true FROM owner_token WHERE hash = $1`, hash(token))
-	return owner, api.IfMissing(err, errUnknown)
+func list(ctx context.Context, c *api.Call, page api.Page) (api.List[Person], error) {
+	rows, err := authority.All[Person](ctx, c.DB, selectPeople+` AND name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
+	return api.NewList(rows, page, func(p Person) string { return string(p.Name) }), err
 }
 
-// Diagnostic is the guard for api.Diagnostic. While this main cannot use the
-// database, it takes any token that the cluster ever made.
-func (s *Service) Diagnostic(databaseError func() error) api.Guard {
-	return func(r *http.Request) (api.Caller, error) {
-		ctx, cancel := context.WithTimeout(r.Context(), diagnosticWait)
-		defer cancel()
-		caller, err := s.Owner(r.WithContext(ctx))
-		if caller == owner && (!errors.Is(err, errUnknown) || databaseError() != nil) {
-			return owner, nil
-		}
-		return caller, err
-	}
+func show(ctx context.Context, c *api.Call, in ref) (Person, error) { return find(ctx, c.DB, in.Name) }
+
+// Me is the caller, and what their credential allows.
+type Me struct {
+	Person
+	Scope api.Scope `json:"scope"`
+	Fresh bool      `json:"fresh"` // may do what is sensitive
 }
 
-// newToken ends in a stamp, by which any main knows it without the database.
-func (s *Service) newToken() string { return s.stamp("regent_" + rand.Text()) }
-
-func (s *Service) stamp(secret string) string {
-	return secret + hex.EncodeToString(s.Keys.Stamp("token " + secret))[:stampLength]
-}
-
-func (s *Service) stamped(token string) bool {
-	return len(token) > stampLength && hmac.Equal([]byte(token), []byte(s.stamp(token[:len(token)-stampLength])))
-}
-
-func hash(token string) []byte {
-	sum := sha256.Sum256([]byte(token))
-	return sum[:]
+func me(ctx context.Context, c *api.Call, _ api.None) (Me, error) {
+	person, err := find(ctx, c.DB, api.Name(c.Caller.Name))
+	return Me{person, c.Caller.Scope, c.Caller.Fresh}, err
 }

@@ -35,8 +35,8 @@ type ref struct {
 func Routes() []api.Route {
 	return []api.Route{
 		api.Write("project.create", api.Spec{Pattern: "POST /api/v1/projects", Summary: "Create a project", Access: api.Owner, Status: http.StatusCreated}, create),
-		api.Read(api.Spec{Pattern: "GET /api/v1/projects", Summary: "List projects by name", Access: api.Owner}, list),
-		api.Read(api.Spec{Pattern: "GET /api/v1/projects/{name}", Summary: "Show a project", Access: api.Owner}, show),
+		api.Read(api.Spec{Pattern: "GET /api/v1/projects", Summary: "List projects by name", Access: api.Viewer}, list),
+		api.Read(api.Spec{Pattern: "GET /api/v1/projects/{name}", Summary: "Show a project", Access: api.Viewer}, show),
 	}
 }
 

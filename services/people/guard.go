@@ -1,0 +1,97 @@
+package people
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/services/api"
+)
+
+const (
+	stampLength = 24
+	// freshFor is how long a login may do sensitive things after a verification.
+	freshFor = 10 * time.Minute
+	// diagnosticWait is how long a question about an outage waits on its cause.
+	diagnosticWait = time.Second
+)
+
+var (
+	errUnknown = api.Unauthorized("the token is missing or not valid; run `regent login`, or set REGENT_TOKEN")
+	errRevoked = api.Unauthorized("the login or token has expired or been revoked; run `regent login`, or `regent token reset` on a main's host")
+)
+
+// Guard identifies a person by their token or their login cookie, in one query.
+func (s *Service) Guard(r *http.Request) (api.Caller, error) {
+	secret, err := s.shown(r)
+	if err != nil {
+		return api.Caller{}, err
+	}
+	return s.identify(r.Context(), secret)
+}
+
+// Diagnostic is the guard for api.Diagnostic. While this main cannot use the
+// database, it takes any credential that the cluster ever made.
+func (s *Service) Diagnostic(databaseError func() error) api.Guard {
+	return func(r *http.Request) (api.Caller, error) {
+		secret, err := s.shown(r)
+		if err != nil {
+			return api.Caller{}, err
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), diagnosticWait)
+		defer cancel()
+		caller, err := s.identify(ctx, secret)
+		if err != nil && (!errors.Is(err, errRevoked) || databaseError() != nil) {
+			return api.Caller{Name: "unchecked token"}, nil
+		}
+		return caller, err
+	}
+}
+
+// shown returns the request's secret, if this cluster made it.
+func (s *Service) shown(r *http.Request) (string, error) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	secret = strings.TrimSpace(secret)
+	bearer := strings.EqualFold(scheme, "Bearer")
+	if !bearer {
+		secret = api.LoginCookie.Get(r)
+	}
+	switch {
+	case !s.stamped(secret):
+		return "", errUnknown
+	case bearer:
+		return secret, nil
+	}
+	return secret, api.CheckOrigin(r)
+}
+
+func (s *Service) identify(ctx context.Context, secret string) (api.Caller, error) {
+	caller, err := authority.One[api.Caller](ctx, s.DB, `SELECT p.id, p.name, role, scope, c.id AS credential, kind = 'login' AS login,
+			kind = 'token' OR verified_at > now() - $2::interval AS fresh
+		FROM tokens c JOIN people p ON p.id = person_id WHERE hash = $1 AND expires_at > now()`, Hash(secret), freshFor)
+	return caller, api.IfMissing(err, errRevoked)
+}
+
+// newSecret ends in a stamp, by which any main knows it without the database.
+func (s *Service) newSecret() string { return s.stamp("regent_" + rand.Text()) }
+
+func (s *Service) stamp(secret string) string {
+	return secret + hex.EncodeToString(s.Keys.Stamp("token " + secret))[:stampLength]
+}
+
+func (s *Service) stamped(secret string) bool {
+	return len(secret) > stampLength && hmac.Equal([]byte(secret), []byte(s.stamp(secret[:len(secret)-stampLength])))
+}
+
+// Hash is how a secret that is too random to guess is stored.
+func Hash(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}

@@ -1,0 +1,108 @@
+package people
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/services/api"
+)
+
+// Invitee is a request to invite a person.
+type Invitee struct {
+	Name api.Name `json:"name" validate:"required,name"`
+	Role api.Name `json:"role,omitempty" validate:"omitempty,oneof=owner operator viewer"` // viewer by default
+	Grants
+}
+
+// Change is a request to change a person. What is left out stays.
+type Change struct {
+	Name api.Name `param:"name" json:"-"`
+	Role api.Name `json:"role,omitempty" validate:"omitempty,oneof=owner operator viewer"`
+	Grants
+}
+
+// lock makes changes to people take turns, so that each sees who is left. It
+// also refuses a caller whom the change before has just removed or demoted.
+func lock(ctx context.Context, c *api.Change) error {
+	c.Tx.Queue(lockPeople)
+	_, err := authority.Value[bool](ctx, c.Tx, `SELECT true FROM tokens c JOIN people p ON p.id = person_id WHERE c.id = $1 AND role = 'owner'`, c.Caller.Credential)
+	return api.IfMissing(err, errRevoked)
+}
+
+// The key is 'people' read as a number.
+const lockPeople = `SELECT pg_advisory_xact_lock(123580963646565)`
+
+// RefuseTakenName makes tx fail clearly if it gives a person a name that is taken.
+func RefuseTakenName(tx *authority.Tx, name api.Name) {
+	tx.Refuse("people_name", api.Conflict("somebody is named %s already", name))
+}
+
+func (s *Service) invite(ctx context.Context, c *api.Change, in Invitee) (Link, error) {
+	c.Subject = string(in.Name)
+	if err := lock(ctx, c); err != nil {
+		return Link{}, err
+	}
+	person := Person{ID: api.NewID(), Name: in.Name, Role: cmp.Or(api.Access(in.Role), api.Viewer), Invited: true}
+	c.Subject += " as " + string(person.Role)
+	RefuseTakenName(c.Tx, in.Name)
+	c.Tx.Queue(`INSERT INTO people (id, name, role) VALUES ($1, $2, $3)`, person.ID, person.Name, person.Role)
+	if err := in.apply(ctx, c.Tx, person); err != nil {
+		return Link{}, err
+	}
+	return link(ctx, c.Tx, s.URL(&c.Call), c.Caller.ID, person)
+}
+
+func change(ctx context.Context, c *api.Change, in Change) (Person, error) {
+	person, err := findLocked(ctx, c, in.Name)
+	if err != nil {
+		return Person{}, err
+	}
+	person.Role = cmp.Or(api.Access(in.Role), person.Role)
+	c.Subject += " as " + string(person.Role)
+	c.Tx.Queue(`UPDATE people SET role = $2 WHERE id = $1`, person.ID, person.Role)
+	if person.Role != api.Owner {
+		c.Tx.Queue(`DELETE FROM links WHERE made_by = $1`, person.ID)
+	}
+	if err := in.apply(ctx, c.Tx, person); err != nil {
+		return Person{}, err
+	}
+	if err := keepAnOwner(ctx, c.Tx, person); err != nil {
+		return Person{}, err
+	}
+	return find(ctx, c.Tx, in.Name)
+}
+
+func (s *Service) remove(ctx context.Context, c *api.Change, in ref) (Person, error) {
+	person, err := findLocked(ctx, c, in.Name)
+	if err != nil {
+		return Person{}, err
+	}
+	c.Tx.Queue(`UPDATE people SET removed_at = now(), password = NULL, totp_seed = NULL WHERE id = $1`, person.ID)
+	if err := keepAnOwner(ctx, c.Tx, person); err != nil {
+		return Person{}, err
+	}
+	for _, table := range []string{"tokens", "links", "recovery_codes", "passkeys", "project_grants", "machine_grants"} {
+		c.Tx.Queue(`DELETE FROM `+table+` WHERE person_id = $1`, person.ID)
+	}
+	c.Tx.Queue(`DELETE FROM links WHERE made_by = $1`, person.ID) // or they could come back by one
+	for _, end := range s.OnRemove {
+		if err := end(ctx, c.Tx, person.ID); err != nil {
+			return Person{}, err
+		}
+	}
+	return person, nil
+}
+
+func findLocked(ctx context.Context, c *api.Change, name api.Name) (Person, error) {
+	c.Subject = string(name)
+	if err := lock(ctx, c); err != nil {
+		return Person{}, err
+	}
+	return find(ctx, c.Tx, name)
+}
+
+func keepAnOwner(ctx context.Context, tx *authority.Tx, changed Person) error {
+	_, err := authority.Value[bool](ctx, tx, `SELECT true FROM people WHERE role = 'owner' AND joined_at IS NOT NULL AND removed_at IS NULL LIMIT 1`)
+	return api.IfMissing(err, api.Conflict("%s is the last owner; first make another, who has accepted their invitation", changed.Name))
+}
