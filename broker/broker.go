@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/regent/regent/broker/link"
+	"github.com/regent/regent/broker/runner"
 )
 
 // Broker is a machine's data folder, held by this process.
@@ -24,6 +25,7 @@ type Broker struct {
 	dir   string
 	log   *slog.Logger
 	store *store
+	rules runner.Rules
 }
 
 // Open locks dir, creating it if it is new.
@@ -45,11 +47,14 @@ func Open(dir string, log *slog.Logger) (*Broker, error) {
 // Close releases the folder. Sessions go on.
 func (b *Broker) Close() error { return b.store.db.Close() }
 
-// Run serves the mains until ctx ends. runner is the command line that calls
+// Run serves the mains until ctx ends. command is the command line that calls
 // runner.Run with the argument added to it.
-func (b *Broker) Run(ctx context.Context, runner []string) error {
+func (b *Broker) Run(ctx context.Context, command []string) error {
 	id, err := b.identity()
 	if err != nil {
+		return err
+	}
+	if err := hideEnvironment(); err != nil {
 		return err
 	}
 	server, err := newTmux(b.dir)
@@ -65,14 +70,20 @@ func (b *Broker) Run(ctx context.Context, runner []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	s := &sessions{ctx: ctx, tasks: &tasks, dir: b.dir, runner: runner, tmux: server, store: b.store, log: b.log, busy: map[string]chan struct{}{}, watched: map[string]bool{}}
+	pool, err := newSpares(server, command)
+	if err != nil {
+		return err
+	}
+	tasks.Go(func() { pool.keepOne(ctx) })
+	s := &sessions{ctx: ctx, tasks: &tasks, dir: b.dir, rules: b.rules, spares: pool, tmux: server, store: b.store, log: b.log, busy: map[string]chan struct{}{}, watched: map[attempt]bool{}}
 	if err := s.resume(); err != nil {
 		return err
 	}
 	l := &links{identity: id, store: b.store, log: b.log, obey: obedience.obey, handlers: []link.Handler{
-		link.Follow.Stream(b.store.sendEvents),
+		link.Follow.Stream(s.followLeader),
 		link.Launch.Reply(s.launch),
 		link.Stop.Reply(s.stop),
+		link.Forget.Reply(s.forget),
 		link.ReadOutput.Reply(s.output),
 	}}
 	return l.keep(ctx)

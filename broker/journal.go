@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 
 	"go.etcd.io/bbolt"
 
@@ -13,62 +14,99 @@ import (
 // eventBatch keeps a frame and the leader's transaction small.
 const eventBatch = 200
 
-// accept journals a session's ID, and returns the state that it had there
-// before, which is empty if it is new.
-func (s *store) accept(id string) (before link.State, err error) {
-	err = s.db.Update(func(tx *bbolt.Tx) error {
-		journal := tx.Bucket(journalBucket)
-		if before = link.State(journal.Get([]byte(id))); before != "" {
-			return nil
-		}
-		return journal.Put([]byte(id), []byte(link.Pending))
-	})
-	return before, err
+// attempt names one launch.
+type attempt struct {
+	id     string
+	number int
 }
 
-// unfinished returns the state of each session whose end has not been reported.
-func (s *store) unfinished() (map[string]link.State, error) {
-	states := map[string]link.State{}
+func journalled(tx *bbolt.Tx, id string) (status link.Status, err error) {
+	if data := tx.Bucket(journalBucket).Get([]byte(id)); data != nil {
+		err = json.Unmarshal(data, &status)
+	}
+	return status, err
+}
+
+func journal(tx *bbolt.Tx, id string, status link.Status) error {
+	data, err := json.Marshal(status)
+	if err != nil {
+		return err
+	}
+	return tx.Bucket(journalBucket).Put([]byte(id), data)
+}
+
+func spool(tx *bbolt.Tx, id string, status link.Status) error {
+	bucket := tx.Bucket(spoolBucket)
+	offset, err := bucket.NextSequence()
+	if err != nil {
+		return err
+	}
+	event, err := json.Marshal(link.Event{Offset: link.Offset(offset), Session: id, Status: status})
+	if err != nil {
+		return err
+	}
+	return bucket.Put(offsetKey(link.Offset(offset)), event)
+}
+
+// status returns what the journal says of a session, which for a new one is
+// the zero value.
+func (s *store) status(id string) (status link.Status, err error) {
+	err = s.db.View(func(tx *bbolt.Tx) error {
+		status, err = journalled(tx, id)
+		return err
+	})
+	return status, err
+}
+
+// accept journals an attempt as pending if it is new, and returns what the
+// journal then says of its session.
+func (s *store) accept(a attempt) (status link.Status, err error) {
+	err = s.db.Update(func(tx *bbolt.Tx) error {
+		if status, err = journalled(tx, a.id); err != nil || status.Attempt >= a.number {
+			return err
+		}
+		status = link.Status{Attempt: a.number, State: link.Pending}
+		return journal(tx, a.id, status)
+	})
+	return status, err
+}
+
+// unfinished returns the state of each attempt whose end has not been reported.
+func (s *store) unfinished() (map[attempt]link.State, error) {
+	states := map[attempt]link.State{}
 	err := s.db.View(func(tx *bbolt.Tx) error {
-		return tx.Bucket(journalBucket).ForEach(func(id, state []byte) error {
-			if !link.State(state).Final() {
-				states[string(id)] = link.State(state)
+		return tx.Bucket(journalBucket).ForEach(func(id, data []byte) error {
+			var status link.Status
+			err := json.Unmarshal(data, &status)
+			if !status.State.Final() {
+				states[attempt{string(id), status.Attempt}] = status.State
 			}
-			return nil
+			return err
 		})
 	})
 	return states, err
 }
 
-// report journals a session's new state and spools its event as one change, so
-// each state is reported once however often it is observed.
+// report journals a session's new status and spools its event as one change,
+// so each is reported once however often it is observed.
 func (s *store) report(id string, status link.Status) error {
-	err := s.db.Update(func(tx *bbolt.Tx) error {
-		journal, spool := tx.Bucket(journalBucket), tx.Bucket(spoolBucket)
-		if before := link.State(journal.Get([]byte(id))); before.Final() || before == status.State || status.State == link.Pending {
-			return nil
-		}
-		offset, err := spool.NextSequence()
-		if err != nil {
+	defer s.announce()
+	return s.db.Update(func(tx *bbolt.Tx) error {
+		if before, err := journalled(tx, id); err != nil || status.State == link.Pending || !status.Follows(before) {
 			return err
 		}
-		event, err := json.Marshal(link.Event{Offset: link.Offset(offset), Session: id, Status: status})
-		if err != nil {
-			return err
-		}
-		if err := spool.Put(offsetKey(link.Offset(offset)), event); err != nil {
-			return err
-		}
-		return journal.Put([]byte(id), []byte(status.State))
+		return errors.Join(spool(tx, id, status), journal(tx, id, status))
 	})
+}
+
+func (s *store) announce() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.spooled)
 	s.spooled = make(chan struct{})
-	return err
 }
 
-// nextReport returns a channel that the next report closes.
+// nextReport returns a channel that the next launch or report closes.
 func (s *store) nextReport() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()

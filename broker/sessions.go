@@ -1,28 +1,23 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/broker/runner"
 )
 
 const (
-	sessionsDir = "sessions"
-	// runnerTimeout is how long a new runner may take to listen.
-	runnerTimeout = 15 * time.Second
+	sessionsDir   = "sessions"
 	maxOutputWait = time.Minute
 )
 
@@ -34,14 +29,15 @@ type sessions struct {
 	ctx    context.Context // the broker's: a launch is finished even if its leader is not there to hear
 	tasks  *sync.WaitGroup
 	dir    string
-	runner []string
+	rules  runner.Rules
+	spares *spares
 	tmux   tmux
 	store  *store
 	log    *slog.Logger
 
 	mu      sync.Mutex
 	busy    map[string]chan struct{} // closed when the latest turn at that session ends
-	watched map[string]bool
+	watched map[attempt]bool
 }
 
 func (s *sessions) folder(id string) (runner.Folder, error) {
@@ -51,42 +47,51 @@ func (s *sessions) folder(id string) (runner.Folder, error) {
 	return runner.Folder(filepath.Join(s.dir, sessionsDir, id)), nil
 }
 
-// resume picks up the sessions of an earlier broker process.
-func (s *sessions) resume() error {
-	states, err := s.store.unfinished()
-	for id, state := range states {
-		s.watch(id, runner.Folder(filepath.Join(s.dir, sessionsDir, id)), state)
-	}
-	return err
-}
-
 func (s *sessions) launch(_ context.Context, session link.Session) (struct{}, error) {
 	if len(session.Command) == 0 {
 		return struct{}{}, errors.New("the session has no command")
 	}
-	return struct{}{}, s.act(session.ID, func(folder runner.Folder, before link.State) error {
-		if status, err := folder.Status(); err != nil || status.State != link.Pending || before == link.Running {
+	unclaimed := func(folder runner.Folder) (bool, error) {
+		status, err := folder.Status()
+		return err == nil && status.Attempt < session.Attempt, err
+	}
+	return struct{}{}, s.act(attempt{session.ID, session.Attempt}, func(folder runner.Folder, state link.State) error {
+		if open, err := unclaimed(folder); !open || state == link.Running {
 			return err
 		}
-		failure := s.start(folder, session, before != "")
-		if s.ctx.Err() != nil {
-			return s.ctx.Err()
+		defer s.store.announce()
+		session.Env = environment(session, s.rules.Account)
+		var failure error
+		// The spare may have died while it waited. Should it only be slow, the
+		// claim still lets just one of the two run the command.
+		for _, obtain := range []func(context.Context) (*runner.Spare, error){s.spares.take, s.spares.start} {
+			failure = s.hand(obtain, runner.Job{Session: session, Folder: folder, Rules: s.rules})
+			if open, err := unclaimed(folder); !open || s.ctx.Err() != nil {
+				return cmp.Or(err, s.ctx.Err())
+			}
 		}
-		if status, err := folder.Status(); err != nil || status.State != link.Pending {
-			return err
-		}
-		if failure == nil {
-			failure = errors.New("the runner ended before it started the command")
-		}
-		_, err := folder.Claim(link.Status{State: link.Failed, EndedAt: new(time.Now().UTC()), Error: failure.Error()})
+		failure = cmp.Or(failure, errors.New("the runner ended before it started the command"))
+		_, err := folder.Claim(link.Status{Attempt: session.Attempt, State: link.Failed, EndedAt: new(time.Now().UTC()), Error: failure.Error()})
 		return err
 	})
 }
 
+func (s *sessions) hand(obtain func(context.Context) (*runner.Spare, error), job runner.Job) error {
+	spare, err := obtain(s.ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, runnerTimeout)
+	defer cancel()
+	return spare.Start(ctx, job)
+}
+
 func (s *sessions) stop(ctx context.Context, stop link.StopRequest) (struct{}, error) {
-	return struct{}{}, s.act(stop.ID, func(folder runner.Folder, _ link.State) error {
-		if mine, err := folder.Claim(link.Status{State: link.Cancelled, EndedAt: new(time.Now().UTC())}); mine || err != nil {
-			return err
+	return struct{}{}, s.act(attempt{stop.ID, stop.Attempt}, func(folder runner.Folder, state link.State) error {
+		if state == link.Pending {
+			if mine, err := folder.Claim(link.Status{Attempt: stop.Attempt, State: link.Cancelled, EndedAt: new(time.Now().UTC())}); mine || err != nil {
+				return err
+			}
 		}
 		if err := folder.Stop(ctx, stop); !errors.Is(err, runner.ErrGone) {
 			return err
@@ -95,23 +100,37 @@ func (s *sessions) stop(ctx context.Context, stop link.StopRequest) (struct{}, e
 	})
 }
 
-// act journals a session and then runs fn, unless the session is over. before is
-// what the journal said of it, if anything.
-func (s *sessions) act(id string, fn func(folder runner.Folder, before link.State) error) error {
+// forget leaves the ID in the journal, so that it is still never run again.
+func (s *sessions) forget(_ context.Context, id string) (struct{}, error) {
 	folder, err := s.folder(id)
 	if err != nil {
-		return err
+		return struct{}{}, err
 	}
 	defer s.takeTurn(id)()
-	before, err := s.store.accept(id)
-	if err != nil || before.Final() {
+	if status, err := s.store.status(id); err != nil || !status.State.Final() {
+		return struct{}{}, err
+	}
+	return struct{}{}, os.RemoveAll(string(folder))
+}
+
+// act journals an attempt and then runs fn with its state there, unless it is over.
+func (s *sessions) act(a attempt, fn func(runner.Folder, link.State) error) error {
+	folder, err := s.folder(a.id)
+	if err != nil {
+		return err
+	} else if a.number < 1 {
+		return errors.New("attempts count from 1")
+	}
+	defer s.takeTurn(a.id)()
+	status, err := s.store.accept(a)
+	if err != nil || status.Attempt > a.number || status.State.Final() {
 		return err
 	}
 	if err := os.MkdirAll(string(folder), 0o700); err != nil {
 		return err
 	}
-	defer s.watch(id, folder, before)
-	return fn(folder, before)
+	defer s.watch(a, folder, status.State)
+	return fn(folder, status.State)
 }
 
 // takeTurn keeps two leaders' commands for one session from interleaving.
@@ -131,70 +150,6 @@ func (s *sessions) takeTurn(id string) (end func()) {
 			delete(s.busy, id)
 		}
 		close(mine)
-	}
-}
-
-func (s *sessions) start(folder runner.Folder, session link.Session, retry bool) error {
-	env := inheritedEnv()
-	maps.Copy(env, session.Env)
-	env["REGENT_SESSION"] = session.ID
-	session.Env = env
-
-	ctx, cancel := context.WithTimeout(s.ctx, runnerTimeout)
-	defer cancel()
-	if retry { // an earlier broker may have left a runner waiting
-		if err := folder.Start(ctx, session); !errors.Is(err, runner.ErrGone) {
-			return err
-		}
-		_ = s.tmux.kill(ctx, session.ID)
-	}
-	if err := s.tmux.start(ctx, session.ID, append(slices.Clone(s.runner), filepath.Join(sessionsDir, session.ID))); err != nil {
-		return err
-	}
-	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, folder.Start(ctx, session) },
-		backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: 500 * time.Microsecond, Multiplier: 1.1, MaxInterval: 50 * time.Millisecond}))
-	if err != nil {
-		return fmt.Errorf("the runner did not start in tmux: %w", err)
-	}
-	return nil
-}
-
-// watch reports on a session that has been claimed, until it ends.
-func (s *sessions) watch(id string, folder runner.Folder, journalled link.State) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if status, err := folder.Status(); s.watched[id] || err == nil && status.State == link.Pending && journalled != link.Running {
-		return
-	}
-	s.watched[id] = true
-	s.tasks.Go(func() {
-		_, _ = backoff.Retry(s.ctx, func() (struct{}, error) { return struct{}{}, s.follow(id, folder) }, // ends with the broker
-			backoff.WithMaxElapsedTime(0),
-			backoff.WithNotify(func(err error, _ time.Duration) { s.log.Warn("cannot follow a session", "session", id, "error", err) }))
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.watched, id)
-	})
-}
-
-func (s *sessions) follow(id string, folder runner.Folder) error {
-	for gone := false; ; {
-		status, err := folder.Status()
-		if err != nil {
-			return err
-		}
-		if gone && !status.State.Final() {
-			status.State, status.EndedAt = link.Lost, new(time.Now().UTC())
-			status.Error = "it ended without an exit code: the machine restarted, or its runner was killed"
-			_ = folder.Finish(status) // for readers of its output; the journal is what counts
-		}
-		if err := s.store.report(id, status); err != nil || status.State.Final() {
-			return err
-		}
-		err = folder.AwaitEnd(s.ctx)
-		if gone = errors.Is(err, runner.ErrGone); err != nil && !gone {
-			return err
-		}
 	}
 }
 

@@ -17,7 +17,7 @@ const storeFormat = 1
 
 var (
 	metaBucket    = []byte("meta")    // the keys below, to JSON
-	journalBucket = []byte("journal") // session ID to its last reported state
+	journalBucket = []byte("journal") // session ID to the last reported status of its latest attempt
 	spoolBucket   = []byte("spool")   // offset to event
 )
 
@@ -33,7 +33,7 @@ type store struct {
 	db *bbolt.DB
 
 	mu      sync.Mutex
-	spooled chan struct{} // closed and replaced when the spool grows
+	spooled chan struct{} // closed and replaced when there is news of a session
 }
 
 func openStore(dir string) (*store, error) {

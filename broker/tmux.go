@@ -8,8 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/regent/regent/broker/link"
@@ -20,9 +19,6 @@ const (
 	tmuxSocket  = "tmux.sock"
 	tmuxTimeout = 10 * time.Second
 )
-
-// inherited is all that a session gets of the broker's environment, beside LC_*.
-var inherited = []string{"HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER", "XDG_RUNTIME_DIR"}
 
 // tmux is the broker's private server. It reads no configuration, and no text
 // of a user's is ever among its arguments.
@@ -45,8 +41,8 @@ func (t tmux) start(ctx context.Context, name string, command []string) error {
 	}, command...)...)
 }
 
-func (t tmux) kill(ctx context.Context, name string) error {
-	return t.run(ctx, "kill-session", "-t", "="+name)
+func (t tmux) rename(ctx context.Context, from, to string) error {
+	return t.run(ctx, "rename-session", "-t", "="+from, to)
 }
 
 func (t tmux) run(ctx context.Context, args ...string) error {
@@ -67,17 +63,7 @@ func (t tmux) run(ctx context.Context, args ...string) error {
 	return nil
 }
 
-func inheritedEnv() map[string]string {
-	env := map[string]string{}
-	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); slices.Contains(inherited, name) || strings.HasPrefix(name, "LC_") {
-			env[name] = value
-		}
-	}
-	return env
-}
-
-// EndSessions hangs up every session of the broker in dir and stops its tmux
+// EndSessions ends every session of the broker in dir and stops its tmux
 // server. Stopping a broker does neither.
 func EndSessions(ctx context.Context, dir string) error {
 	dir, err := filepath.Abs(dir)
@@ -88,13 +74,15 @@ func EndSessions(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	var ending sync.WaitGroup
 	ids, _ := os.ReadDir(filepath.Join(dir, sessionsDir))
 	for _, id := range ids {
 		folder := runner.Folder(filepath.Join(dir, sessionsDir, id.Name()))
 		if folder.Stop(ctx, link.StopRequest{GraceSeconds: 1}) == nil {
-			defer folder.AwaitEnd(ctx) //nolint:errcheck // it may have ended already
+			ending.Go(func() { _ = folder.AwaitEnd(ctx) }) // it may have ended already
 		}
 	}
+	ending.Wait()
 	if server.run(ctx, "list-sessions") != nil {
 		return nil // there is no server
 	}

@@ -23,13 +23,15 @@ const (
 
 // What a main asks of a broker.
 var (
-	// Follow announces a leader. The broker sends each batch of Events after
-	// the given offset, and the leader answers with the offset it committed.
-	Follow = Command[Offset, []Event]{"follow"}
-	// Launch starts a session, unless its ID has been launched before.
+	// Follow announces a leader. The broker sends each batch of Events that it
+	// lacks, and the leader answers with the offset it committed.
+	Follow = Command[Following, []Event]{"follow"}
+	// Launch starts an attempt at a session, unless it has been launched before.
 	Launch = Command[Session, struct{}]{"launch"}
 	// Stop ends a session, or keeps it from ever starting.
 	Stop = Command[StopRequest, struct{}]{"stop"}
+	// Forget deletes the files of the ended session with the given ID.
+	Forget = Command[string, struct{}]{"forget"}
 	// ReadOutput returns part of what a session has printed.
 	ReadOutput = Query[OutputRequest, Output]{"output"}
 )
@@ -74,17 +76,24 @@ type Grant struct {
 	Roster      Roster `json:"roster"`
 }
 
-// Session is a command to run.
+// Session is a command to run. ID and Attempt together name one launch.
 type Session struct {
 	ID      string            `json:"id"`
+	Attempt int               `json:"attempt"` // from 1
 	Command []string          `json:"command"`
 	Dir     string            `json:"dir,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	// GraceSeconds is how long its processes get between SIGTERM and SIGKILL.
+	GraceSeconds int `json:"grace_seconds"`
+	// TimeLimitSeconds, if set, counts from FirstStart, or else from this launch.
+	TimeLimitSeconds int        `json:"time_limit_seconds,omitzero"`
+	FirstStart       *time.Time `json:"first_start,omitempty"` // by the machine's own clock
 }
 
 // StopRequest asks a session to end, and kills it after the grace period.
 type StopRequest struct {
 	ID           string `json:"id"`
+	Attempt      int    `json:"attempt"`
 	GraceSeconds int    `json:"grace_seconds"`
 }
 
@@ -104,13 +113,35 @@ const (
 // Final reports whether a session in this state will never change again.
 func (s State) Final() bool { return s == Exited || s == Failed || s == Cancelled || s == Lost }
 
-// Status is what a machine knows of a session.
+// Status is what a machine knows of one attempt at a session.
 type Status struct {
+	Attempt   int        `json:"attempt"`
 	State     State      `json:"state"`
 	StartedAt *time.Time `json:"started_at,omitempty"`
 	EndedAt   *time.Time `json:"ended_at,omitempty"`
 	ExitCode  *int32     `json:"exit_code,omitempty"`
 	Error     string     `json:"error,omitempty"`
+}
+
+// Follows reports whether s is news to someone who last heard of earlier.
+func (s Status) Follows(earlier Status) bool {
+	if s.Attempt != earlier.Attempt {
+		return s.Attempt > earlier.Attempt
+	}
+	return !earlier.State.Final() && s.State != earlier.State && s.State != Pending
+}
+
+// Following is what a leader has on record of a machine.
+type Following struct {
+	Committed  Offset   `json:"committed"`
+	Unfinished []Wanted `json:"unfinished"`
+}
+
+// Wanted is an attempt that the leader takes to be pending or running.
+type Wanted struct {
+	ID      string `json:"id"`
+	Attempt int    `json:"attempt"`
+	State   State  `json:"state"`
 }
 
 // Offset is a place in a broker's spool of events. The first event is at 1.

@@ -7,118 +7,114 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/term"
-
-	"github.com/regent/regent/broker/link"
 )
-
-// drainTimeout bounds the wait for a command's last output, since a child that
-// it left behind can hold the terminal open for ever.
-const drainTimeout = time.Second
 
 // command is a session's process, on a terminal of its own.
 type command struct {
-	cmd      *exec.Cmd
 	terminal *os.File
-	drained  chan struct{}
+	tree     *tree
+	grace    time.Duration
+	limit    <-chan time.Time // nil without a time limit
+
+	drained chan struct{}
+	reads   atomic.Int64 // rises before and after each read of the terminal
 }
 
-func start(session link.Session, log io.Writer) (*command, error) {
-	if err := enter(session); err != nil {
-		return nil, err
+func start(job Job, log io.Writer) (*command, error) {
+	session := job.Session
+	c := &command{grace: seconds(session.GraceSeconds), drained: make(chan struct{})}
+	if left := seconds(session.TimeLimitSeconds); left > 0 {
+		if session.FirstStart != nil {
+			left -= max(0, time.Since(*session.FirstStart))
+		}
+		if left <= 0 {
+			return nil, errors.New(timedOut)
+		}
+		c.limit = time.After(left)
 	}
-	c := &command{cmd: exec.Command(session.Command[0], session.Command[1:]...), drained: make(chan struct{})}
-	size, err := pty.GetsizeFull(os.Stdin)
+	cmd, err := prepare(job)
 	if err != nil {
-		return nil, fmt.Errorf("a runner needs tmux's terminal: %w", err)
-	}
-	if _, err := term.MakeRaw(int(os.Stdin.Fd())); err != nil {
 		return nil, err
 	}
-	if c.terminal, err = pty.StartWithSize(c.cmd, size); errors.Is(err, exec.ErrNotFound) {
-		return nil, fmt.Errorf("cannot run %s: it is not in PATH (%s)", session.Command[0], os.Getenv("PATH"))
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot run %s: %w", c.cmd.Path, cause(err))
+	if c.terminal, err = startOnTerminal(cmd); err != nil {
+		return nil, err
 	}
+	c.tree = watchTree(cmd.Process.Pid)
 	go func() { _, _ = io.Copy(c.terminal, os.Stdin) }()
 	go func() {
 		defer close(c.drained)
-		if _, err := io.Copy(io.MultiWriter(log, os.Stdout), c.terminal); err != nil {
-			_, _ = io.Copy(log, c.terminal) // tmux may be what failed
+		if _, err := io.Copy(io.MultiWriter(log, os.Stdout), c); err != nil {
+			_, _ = io.Copy(log, c) // tmux may be what failed
 		}
 	}()
 	return c, nil
 }
 
-// enter gives this process the session's environment and folder, so that the
-// command is looked up as a shell there would look it up.
-func enter(session link.Session) error {
-	for name, value := range session.Env {
-		if err := os.Setenv(name, value); err != nil {
-			return fmt.Errorf("cannot set %s: %w", name, err)
-		}
-	}
-	dir := session.Dir
-	if !filepath.IsAbs(dir) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return fmt.Errorf("cannot find the home folder: %w", err)
-		}
-		dir = filepath.Join(home, strings.TrimPrefix(dir+"/", "~/"))
-	}
-	if err := os.Chdir(dir); err != nil {
-		return fmt.Errorf("cannot enter the folder %s: %w", dir, cause(err))
-	}
-	return os.Setenv("PWD", dir)
+// Read reads what the command prints.
+func (c *command) Read(p []byte) (int, error) {
+	c.reads.Add(1)
+	defer c.reads.Add(1)
+	return c.terminal.Read(p)
 }
 
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
+// prepare checks the folder and the program. The command gets only the job's
+// environment: the runner's own would lead it to the broker's tmux server.
+func prepare(job Job) (*exec.Cmd, error) {
+	dir, err := job.Rules.enter(job.Session.Dir)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	program, err := findProgram(job.Session.Command[0], dir, job.Session.Env["PATH"])
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{Path: program, Args: job.Session.Command, Env: []string{"TERM=" + os.Getenv("TERM")}}
+	for name, value := range job.Session.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	cmd.Env = append(cmd.Env, "PWD="+dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	endWithRunner(cmd.SysProcAttr)
+	if account := job.Rules.Account; account != nil {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: account.UID, Gid: account.GID, Groups: account.Groups}
+		cmd.Dir = dir // entered again, now with the account's own rights
+	}
+	return cmd, nil
 }
 
-// wait returns the exit code as a shell would give it, after all output is logged.
-func (c *command) wait(signals <-chan os.Signal, stops <-chan link.StopRequest) int32 {
-	exited := make(chan struct{})
-	go func() {
-		_ = c.cmd.Wait() // ProcessState has the outcome
-		close(exited)
-	}()
-	var kill <-chan time.Time
-	for {
-		select {
-		case sig := <-signals:
-			if sig == syscall.SIGWINCH {
-				_ = pty.InheritSize(os.Stdin, c.terminal)
-			} else {
-				c.signal(sig.(syscall.Signal))
-			}
-		case stop := <-stops:
-			if kill == nil {
-				c.signal(syscall.SIGTERM)
-				kill = time.After(time.Duration(stop.GraceSeconds) * time.Second)
-			}
-		case <-kill:
-			c.signal(syscall.SIGKILL)
-		case <-exited:
-			select {
-			case <-c.drained:
-			case <-time.After(drainTimeout):
-			}
-			if status := c.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-				return 128 + int32(status.Signal())
-			}
-			return int32(c.cmd.ProcessState.ExitCode())
-		}
+func startOnTerminal(cmd *exec.Cmd) (*os.File, error) {
+	if _, err := term.MakeRaw(int(os.Stdin.Fd())); err != nil {
+		return nil, fmt.Errorf("a runner needs tmux's terminal: %w", err)
+	}
+	ours, theirs, err := pty.Open()
+	if err != nil {
+		return nil, fmt.Errorf("cannot open a terminal: %w", err)
+	}
+	defer theirs.Close()
+	err = pty.InheritSize(os.Stdin, ours)
+	if account := cmd.SysProcAttr.Credential; account != nil && err == nil {
+		err = theirs.Chown(int(account.Uid), -1) // or it could not open /dev/stderr
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot set up a terminal: %w", err)
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs, theirs, theirs
+	switch err := cmd.Start(); {
+	case err == nil:
+		return ours, nil
+	case errors.Is(err, fs.ErrNotExist): // the file itself was just found
+		return nil, fmt.Errorf("cannot run %s: the interpreter that it names does not exist; check its #! line, also for a CRLF ending", cmd.Path)
+	case cmd.Dir != "":
+		return nil, fmt.Errorf("cannot run %s in %s as user %d: %w", cmd.Path, cmd.Dir, cmd.SysProcAttr.Credential.Uid, cause(err))
+	default:
+		return nil, fmt.Errorf("cannot run %s: %w", cmd.Path, cause(err))
 	}
 }
 
-func (c *command) signal(sig syscall.Signal) { _ = syscall.Kill(-c.cmd.Process.Pid, sig) }
+func seconds(n int) time.Duration { return time.Duration(n) * time.Second }

@@ -3,11 +3,12 @@
 //
 // It gives the command a terminal, copies what it prints to tmux and to a
 // bounded log, and writes down how it ended. All this lives in the session's
-// Folder, whose status file can be created only once: whoever creates it has
+// Folder, where each attempt can be claimed only once: whoever claims it has
 // the sole right to start the command, or to say that it never will start.
 //
-// The command and its environment arrive over a socket, so they are never on
-// disk, nor in tmux's arguments.
+// A runner starts as a Spare, which knows of no session. The command and its
+// environment arrive over a socket, so they are never on disk, nor in tmux's
+// arguments. It ends only when every process that the command made has ended.
 package runner
 
 import (
@@ -17,6 +18,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/regent/regent/broker/link"
 )
@@ -33,48 +35,77 @@ type Folder string
 type record struct {
 	Format int         `json:"format"`
 	Status link.Status `json:"status"`
+	Spare  string      `json:"spare,omitempty"` // the name that its runner was started under
 }
 
 // Status returns what was last written down, or Pending if nothing was.
 func (f Folder) Status() (link.Status, error) {
-	data, err := os.ReadFile(f.path(statusFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return link.Status{State: link.Pending}, nil
-	} else if err != nil {
-		return link.Status{}, err
-	}
-	var r record
-	if err := json.Unmarshal(data, &r); err != nil || r.Format > format {
-		return link.Status{}, fmt.Errorf("%s is damaged, or from a newer regent", f.path(statusFile))
-	}
-	return r.Status, nil
+	r, err := f.read()
+	return r.Status, err
 }
 
-// Claim writes the first status, and reports false if there already is one.
+// Spare returns the name that the session's runner was started under.
+func (f Folder) Spare() (string, error) {
+	r, err := f.read()
+	return r.Spare, err
+}
+
+func (f Folder) read() (r record, _ error) {
+	data, err := os.ReadFile(f.path(statusFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return record{Status: link.Status{State: link.Pending}}, nil
+	} else if err != nil {
+		return r, err
+	}
+	if err := json.Unmarshal(data, &r); err != nil || r.Format > format {
+		return record{}, fmt.Errorf("%s is damaged, or from a newer regent", f.path(statusFile))
+	}
+	return r, nil
+}
+
+// Claim writes an attempt's first status, and reports false if it has one.
 func (f Folder) Claim(status link.Status) (bool, error) {
-	err := f.write(status, os.Link)
-	if errors.Is(err, fs.ErrExist) {
-		return false, nil
+	return f.claim(record{format, status, ""}, func() error { return nil })
+}
+
+// claim runs prepare once the claim is certain, and before anyone can see it.
+func (f Folder) claim(r record, prepare func() error) (bool, error) {
+	dir, err := os.Open(string(f))
+	if err != nil {
+		return false, err
 	}
-	if err == nil {
-		err = syncPath(filepath.Dir(string(f))) // or the folder itself could vanish
+	defer dir.Close()
+	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
+		return false, err
 	}
+	if last, err := f.Status(); err != nil || last.Attempt >= r.Status.Attempt {
+		return false, err
+	} else if last.State == link.Running {
+		return false, fmt.Errorf("attempt %d is still running", last.Attempt)
+	}
+	if err := prepare(); err != nil {
+		return false, err
+	}
+	if err := f.write(r); err != nil {
+		return false, err
+	}
+	err = syncPath(filepath.Dir(string(f))) // or the folder itself could vanish
 	return err == nil, err
 }
 
 // Finish replaces the status with a final one.
-func (f Folder) Finish(status link.Status) error { return f.write(status, os.Rename) }
+func (f Folder) Finish(status link.Status) error { return f.write(record{format, status, ""}) }
 
-func (f Folder) write(status link.Status, place func(from, to string) error) error {
+func (f Folder) write(r record) error {
 	temp, err := os.CreateTemp(string(f), statusFile)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(temp.Name())
-	if err := errors.Join(json.NewEncoder(temp).Encode(record{format, status}), temp.Sync(), temp.Close()); err != nil {
+	if err := errors.Join(json.NewEncoder(temp).Encode(r), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	if err := place(temp.Name(), f.path(statusFile)); err != nil {
+	if err := os.Rename(temp.Name(), f.path(statusFile)); err != nil {
 		return err
 	}
 	return syncPath(string(f))

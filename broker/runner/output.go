@@ -30,7 +30,7 @@ func (f Folder) ReadOutput(offset int64) (int64, []byte, error) {
 	for {
 		file, err := os.Open(f.segment(offset / segmentSize))
 		if errors.Is(err, fs.ErrNotExist) {
-			oldest, err := f.oldestSegment()
+			oldest, _, err := f.segments()
 			if err != nil || oldest*segmentSize <= offset {
 				return offset, nil, err
 			}
@@ -44,10 +44,10 @@ func (f Folder) ReadOutput(offset int64) (int64, []byte, error) {
 	}
 }
 
-func (f Folder) oldestSegment() (int64, error) {
+func (f Folder) segments() (oldest, newest int64, _ error) {
 	entries, err := os.ReadDir(string(f))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, err
+		return 0, 0, err
 	}
 	var indexes []int64
 	for _, entry := range entries {
@@ -56,9 +56,9 @@ func (f Folder) oldestSegment() (int64, error) {
 		}
 	}
 	if len(indexes) == 0 {
-		return 0, nil
+		return 0, 0, nil
 	}
-	return slices.Min(indexes), nil
+	return slices.Min(indexes), slices.Max(indexes), nil
 }
 
 // outputLog appends to a folder's output.
@@ -69,6 +69,33 @@ type outputLog struct {
 	mu   sync.Mutex
 	size int64
 	grew chan struct{}
+}
+
+// resume makes the log go on from where an earlier attempt left it in folder.
+func (l *outputLog) resume(folder Folder) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.folder = folder
+	_, newest, err := folder.segments()
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(folder.segment(newest))
+	if err == nil {
+		l.size = newest*segmentSize + info.Size()
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// sync puts the log on disk, as far as the disk allows.
+func (l *outputLog) sync() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for index := l.size / segmentSize; index >= max(0, l.size/segmentSize-keptSegments); index-- {
+		_ = syncPath(l.folder.segment(index))
+	}
 }
 
 // Write never fails: a full disk costs the log, and must not cost the command.

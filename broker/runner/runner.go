@@ -14,61 +14,60 @@ import (
 	"github.com/regent/regent/broker/link"
 )
 
-// startTimeout ends a runner whose broker died before handing it a command.
-const startTimeout = time.Minute
-
 type runner struct {
-	log    *outputLog
-	starts chan link.Session
-	tried  chan struct{} // closed once the command has started, or failed to
-	stops  chan link.StopRequest
-	ended  chan struct{}
+	log   *outputLog
+	stops chan link.StopRequest
+	ended chan struct{}
 }
 
 // Run is the whole life of a runner process, and its goroutines end with that.
-func Run(dir string) error {
-	dir, err := filepath.Abs(dir)
+// It waits at socket, as a spare, until it is given a session.
+func Run(socket string) error {
+	socket, err := filepath.Abs(socket)
 	if err != nil {
 		return err
 	}
-	folder := Folder(dir)
-	r := &runner{
-		log:    &outputLog{folder: folder},
-		starts: make(chan link.Session, 1),
-		tried:  make(chan struct{}),
-		stops:  make(chan link.StopRequest, 1),
-		ended:  make(chan struct{}),
+	r := &runner{log: &outputLog{}, stops: make(chan link.StopRequest, 1), ended: make(chan struct{})}
+	if err := becomeParent(); err != nil {
+		return err
 	}
-	listener, err := folder.listen()
+	listener, err := listen(socket)
 	if err != nil {
 		return err
 	}
+	defer os.Remove(socket)
 	defer close(r.ended)
 	defer listener.Close()
-	go r.serve(listener)
-
-	var session link.Session
-	select {
-	case session = <-r.starts:
-	case <-time.After(startTimeout):
-		return errors.New("the broker sent no command")
-	}
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGINT)
-
-	status := link.Status{State: link.Running, StartedAt: new(time.Now().UTC())}
-	if mine, err := folder.Claim(status); !mine {
+	signal.Notify(signals, syscall.SIGWINCH) // the first call is slow, so it is made while waiting
+	job, broker, err := awaitJob(listener)
+	if err != nil {
 		return err
 	}
-	if cmd, err := start(session, r.log); err != nil {
-		status = link.Status{State: link.Failed, Error: err.Error()}
+	signal.Notify(signals, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGINT)
+
+	status := link.Status{Attempt: job.Session.Attempt, State: link.Running, StartedAt: new(time.Now().UTC())}
+	mine, err := job.Folder.claim(record{format, status, filepath.Base(socket)}, func() error {
+		return errors.Join(r.log.resume(job.Folder), os.Rename(socket, job.Folder.path(socketFile)))
+	})
+	if err != nil {
+		_, _ = io.WriteString(broker, err.Error()) // tmux would not keep it
+	}
+	if !mine {
+		return err
+	}
+	go r.serve(listener)
+	if cmd, err := start(job, r.log); err != nil {
+		status.State, status.StartedAt, status.Error = link.Failed, nil, err.Error()
 	} else {
-		close(r.tried)
-		status.State, status.ExitCode = link.Exited, new(cmd.wait(signals, r.stops))
+		broker.Close()
+		status.State = link.Exited
+		status.ExitCode, status.Error = cmd.wait(signals, r.stops)
+		r.log.sync()
 	}
 	status.EndedAt = new(time.Now().UTC())
 	for { // hold the exit code for as long as the disk is full
-		if err := folder.Finish(status); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+		if err := job.Folder.Finish(status); !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
 			return err
 		}
 		time.Sleep(time.Second)
@@ -100,9 +99,6 @@ func (r *runner) answer(conn net.Conn) {
 	}()
 	var done <-chan struct{}
 	switch {
-	case req.Start != nil:
-		offer(r.starts, *req.Start)
-		done = r.tried
 	case req.Stop != nil:
 		offer(r.stops, *req.Stop)
 		return

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/regent/regent/broker/link"
@@ -25,14 +26,8 @@ var ErrGone = errors.New("the session's runner is not running")
 // request is the one message of a connection. The runner answers by closing it,
 // and an empty request is answered only when the runner ends.
 type request struct {
-	Start  *link.Session     `json:"start,omitempty"`
 	Stop   *link.StopRequest `json:"stop,omitempty"`
 	Beyond *int64            `json:"beyond,omitempty"`
-}
-
-// Start hands a waiting runner its command, and returns once it has been tried.
-func (f Folder) Start(ctx context.Context, session link.Session) error {
-	return f.ask(ctx, request{Start: &session})
 }
 
 // Stop asks the command to end, and has it killed after the grace period.
@@ -49,23 +44,33 @@ func (f Folder) AwaitOutput(ctx context.Context, offset int64) error {
 func (f Folder) AwaitEnd(ctx context.Context) error { return f.ask(ctx, request{}) }
 
 func (f Folder) ask(ctx context.Context, r request) error {
-	conn, err := atSocket(f, func(path string) (net.Conn, error) { return (&net.Dialer{}).DialContext(ctx, "unix", path) })
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
-		return ErrGone
-	} else if err != nil {
+	conn, err := dial(ctx, f.path(socketFile))
+	if err != nil {
 		return err
 	}
+	_, err = exchange(ctx, conn, r)
+	return err
+}
+
+func exchange(ctx context.Context, conn net.Conn, message any) (reply []byte, _ error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	// A runner that ends meanwhile has answered too: the folder says how.
-	_ = json.NewEncoder(conn).Encode(r)
-	_, _ = io.Copy(io.Discard, conn)
-	return ctx.Err()
+	_ = json.NewEncoder(conn).Encode(message)
+	reply, _ = io.ReadAll(conn)
+	return reply, ctx.Err()
 }
 
-func (f Folder) listen() (*net.UnixListener, error) {
-	_ = os.Remove(f.path(socketFile)) // of a runner that died before it was given a command
-	listener, err := atSocket(f, func(path string) (*net.UnixListener, error) {
+func dial(ctx context.Context, socket string) (net.Conn, error) {
+	conn, err := atSocket(socket, func(path string) (net.Conn, error) { return (&net.Dialer{}).DialContext(ctx, "unix", path) })
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, ErrGone
+	}
+	return conn, err
+}
+
+func listen(socket string) (*net.UnixListener, error) {
+	listener, err := atSocket(socket, func(path string) (*net.UnixListener, error) {
 		return net.ListenUnix("unix", &net.UnixAddr{Name: path})
 	})
 	if err == nil {
@@ -76,14 +81,14 @@ func (f Folder) listen() (*net.UnixListener, error) {
 
 // atSocket reaches the socket through an open descriptor if its path is too
 // long, which Linux allows.
-func atSocket[T any](f Folder, use func(path string) (T, error)) (none T, _ error) {
-	if path := f.path(socketFile); len(path) <= MaxSocketPath {
-		return use(path)
+func atSocket[T any](socket string, use func(path string) (T, error)) (none T, _ error) {
+	if len(socket) <= MaxSocketPath {
+		return use(socket)
 	}
-	dir, err := os.Open(string(f))
+	dir, err := os.Open(filepath.Dir(socket))
 	if err != nil {
 		return none, err
 	}
 	defer dir.Close()
-	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketFile))
+	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(socket)))
 }

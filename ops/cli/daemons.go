@@ -59,7 +59,8 @@ secrets out of the process list.`,
 }
 
 func (a *app) broker() *cobra.Command {
-	var dir, token string
+	var dir, token, user string
+	var roots []string
 	cmd := &cobra.Command{
 		Use: "broker --data-dir DIR [--enroll TOKEN]", Short: "Run sessions on this machine", Args: takes(),
 		Long: `Run sessions on this machine, as this user. The broker opens no port, and its
@@ -69,6 +70,8 @@ sessions go on when it stops. REGENT_ENROLL stands in for --enroll.`,
 	}
 	dataDirFlag(cmd, &dir, "this broker's private folder")
 	cmd.Flags().StringVar(&token, "enroll", "", "a `TOKEN` from 'regent machine invite'")
+	cmd.Flags().StringArrayVar(&roots, "root", nil, "start sessions only in this `FOLDER` or below; may be repeated")
+	cmd.Flags().StringVar(&user, "user", "", "run sessions as this `ACCOUNT`, apart from the broker, which must be root")
 	log := a.logFlags(cmd)
 	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
 		self, err := os.Executable()
@@ -80,6 +83,9 @@ sessions go on when it stops. REGENT_ENROLL stands in for --enroll.`,
 			return err
 		}
 		defer b.Close()
+		if err := b.Confine(roots, user); err != nil {
+			return err
+		}
 		if token = flagOrEnv(token, "REGENT_ENROLL"); token != "" {
 			if err := enroll(ctx, b, token); err != nil {
 				return fmt.Errorf("cannot enrol: %w", err)
@@ -114,7 +120,7 @@ func enroll(ctx context.Context, b *broker.Broker, text string) error {
 
 // runner is what the broker starts in tmux.
 func (a *app) runner() *cobra.Command {
-	return &cobra.Command{Use: "runner DIR", Hidden: true, Args: takes("DIR"), RunE: func(_ *cobra.Command, args []string) error {
+	return &cobra.Command{Use: "runner SOCKET", Hidden: true, Args: takes("SOCKET"), RunE: func(_ *cobra.Command, args []string) error {
 		a.parsed = true
 		return runner.Run(args[0])
 	}}

@@ -24,7 +24,8 @@ func (a *app) run() *cobra.Command {
 A failover only pauses this. Ctrl-C leaves the command running.
 With --json, print the finished session instead of its output.`,
 		Example: `  regent run -- make test
-  regent run --machine laptop --dir src/web --env PORT=3000 --detach -- npm start`,
+  regent run --machine laptop --dir src/web --env PORT=3000 --detach -- npm start
+  regent run --label os=linux --restart on-failure --time-limit 2h -- ./import.sh`,
 	}
 	launch := a.launchFlags(cmd)
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "print the session's ID and return at once")
@@ -74,6 +75,7 @@ func (a *app) launchFlags(cmd *cobra.Command) func(context.Context, *client.Clie
 	flags.StringVarP((*string)(&in.Project), "project", "p", "", "the project that it belongs to")
 	flags.StringVar(&in.Dir, "dir", "", "its folder on the machine, absolute or from the home folder")
 	flags.StringArrayVarP(&env, "env", "e", nil, "set `NAME=VALUE`, or pass on NAME from here")
+	superviseFlags(cmd, &in)
 	_ = cmd.RegisterFlagCompletionFunc("machine", completeMachine)
 	_ = cmd.RegisterFlagCompletionFunc("project", completeProject)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -117,6 +119,9 @@ func (a *app) follow(ctx context.Context, c *client.Client, id string) error {
 	}
 	if session.ExitCode == nil {
 		return fmt.Errorf("session %s %s: %s", id, session.State, cmp.Or(session.Error, "it was stopped before it started"))
+	}
+	if session.Error != "" {
+		a.note(fmt.Sprintf("session %s: %s", id, session.Error))
 	}
 	return exitCode(*session.ExitCode)
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"strconv"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
+	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/services/sessions"
 )
@@ -24,23 +27,31 @@ func (a *app) session() *cobra.Command {
 			RunE:    a.call(a.sessionShow),
 		},
 		a.sessionOutput(),
+		a.sessionStop(),
 		&cobra.Command{
-			Use: "stop SESSION", Short: "End a session", Args: takes("SESSION"), ValidArgsFunction: completeSession,
-			Long:    "Ask a session to end with SIGTERM. It is killed if it has not after ten seconds.",
-			Example: "  regent session stop k3x7q2mfw5a4zt6b",
-			RunE:    a.call(a.sessionStop),
+			Use: "archive SESSION", Short: "Put an ended session away, and delete its output", Args: takes("SESSION"), ValidArgsFunction: completeSession,
+			Long:    "Take an ended session out of the list, and delete its output from its machine.\nIts record stays for 90 days, under 'regent session list --archived'.",
+			Example: "  regent session archive k3x7q2mfw5a4zt6b",
+			RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error {
+				s, err := client.Post[sessions.Session](ctx, c, client.Path("sessions", args[0], "archive"), nil)
+				if err != nil {
+					return err
+				}
+				return a.print(s, func() { a.say("Session %s is archived.", s.ID) })
+			}),
 		},
 	)
 }
 
 func (a *app) sessionList() *cobra.Command {
 	var machine, project, state string
+	var archived bool
 	var limit uint16
 	cmd := &cobra.Command{
 		Use: "list", Short: "List sessions, newest first", Args: takes(),
 		Example: "  regent session list --state running",
 		RunE: a.call(func(ctx context.Context, c *client.Client, _ []string) error {
-			filters := url.Values{"machine": {machine}, "project": {project}, "state": {state}}
+			filters := url.Values{"machine": {machine}, "project": {project}, "state": {state}, "archived": {strconv.FormatBool(archived)}}
 			list, err := client.List[sessions.Session](ctx, c, client.Path("sessions"), filters, int(limit))
 			if err != nil {
 				return err
@@ -58,9 +69,11 @@ func (a *app) sessionList() *cobra.Command {
 	cmd.Flags().StringVar(&machine, "machine", "", "only on this machine")
 	cmd.Flags().StringVar(&project, "project", "", "only in this project")
 	cmd.Flags().StringVar(&state, "state", "", "only in this state")
+	cmd.Flags().BoolVar(&archived, "archived", false, "list the archived ones instead")
 	cmd.Flags().Uint16Var(&limit, "limit", 50, "how many to list, or 0 for all")
 	_ = cmd.RegisterFlagCompletionFunc("machine", completeMachine)
 	_ = cmd.RegisterFlagCompletionFunc("project", completeProject)
+	_ = cmd.RegisterFlagCompletionFunc("state", oneOf("pending", "running", "unknown", "exited", "failed", "cancelled", "lost"))
 	return cmd
 }
 
@@ -74,31 +87,55 @@ func (a *app) sessionShow(ctx context.Context, c *client.Client, args []string) 
 			[]string{"Session", s.ID},
 			[]string{"State", describeState(s)},
 			[]string{"Command", shellescape.QuoteCommand(s.Command)},
+			[]string{"Person", string(s.Person)},
 			[]string{"Machine", string(s.Machine)},
 			[]string{"Project", string(s.Project)},
 			[]string{"Folder", s.Dir},
+			[]string{"Restart", string(s.Restart)},
+			[]string{"Attempt", strconv.Itoa(s.Attempt) + choose(s.MaxRestarts > 0, fmt.Sprint(" of ", s.MaxRestarts+1), "")},
+			[]string{"Time limit", choose(s.TimeLimitSeconds > 0, (time.Duration(s.TimeLimitSeconds) * time.Second).String(), "")},
 			[]string{"Created", when(&s.CreatedAt)},
 			[]string{"Started", when(s.StartedAt)},
+			[]string{"Restarts at", when(s.RestartAt)},
 			[]string{"Ended", when(s.EndedAt)},
+			[]string{"Archived", when(s.ArchivedAt)},
 			[]string{"Error", s.Error},
 		)
 	})
 }
 
-func (a *app) sessionStop(ctx context.Context, c *client.Client, args []string) error {
-	s, err := client.Post[sessions.Session](ctx, c, client.Path("sessions", args[0], "stop"), nil)
-	if err != nil {
-		return err
+func (a *app) sessionStop() *cobra.Command {
+	var in struct {
+		GraceSeconds *int `json:"grace_seconds,omitempty"`
 	}
-	return a.print(s, func() { a.say("Session %s: %s.", s.ID, describeState(s)) })
+	cmd := &cobra.Command{
+		Use: "stop SESSION", Short: "End a session", Args: takes("SESSION"), ValidArgsFunction: completeSession,
+		Long:    "Send SIGTERM to all of a session's processes, and SIGKILL to those that outlast\nits grace period. It is not restarted.",
+		Example: "  regent session stop k3x7q2mfw5a4zt6b\n  regent session stop --grace 0 k3x7q2mfw5a4zt6b",
+		RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error {
+			s, err := client.Post[sessions.Session](ctx, c, client.Path("sessions", args[0], "stop"), in)
+			if err != nil {
+				return err
+			}
+			return a.print(s, func() { a.say("Session %s: %s.", s.ID, describeState(s)) })
+		}),
+	}
+	secondsFlag(cmd, "grace", "the `DURATION` between SIGTERM and SIGKILL, instead of the session's own", func(n int) { in.GraceSeconds = &n })
+	return cmd
 }
 
 func describeState(s sessions.Session) string {
 	switch {
 	case s.ExitCode != nil:
 		return fmt.Sprintf("%s (%d)", s.State, *s.ExitCode)
+	case s.State == sessions.Unknown:
+		return "unknown (machine unreachable)"
 	case s.StopRequestedAt != nil && !s.State.Final():
 		return "stopping"
+	case s.State == link.Pending && s.LastExitCode != nil:
+		return fmt.Sprintf("restarting (after %d)", *s.LastExitCode)
+	case s.State == link.Pending && s.Attempt > 1:
+		return "restarting"
 	}
 	return string(s.State)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
@@ -50,7 +51,8 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	revocations := &people.Revocations{DB: db}
 	peopleService := &people.Service{DB: db, Keys: node.Keys()}
 	machineService := &machines.Service{Node: node, DB: db, Links: links}
-	sessionService := &sessions.Service{DB: db, Keys: node.Keys(), Links: links, Log: config.Log}
+	sessionService := &sessions.Service{DB: db, Keys: node.Keys(), Links: links, Log: config.Log, Since: time.Now()}
+	peopleService.OnRemove = append(peopleService.OnRemove, sessionService.Disown)
 
 	server := &api.Server{Keeper: keeper, DB: db, Keys: node.Keys(), Log: config.Log, Watch: revocations.Watch, Guards: map[api.Access]api.Guard{
 		api.Viewer:     peopleService.Guard,

@@ -27,6 +27,8 @@ func (l Labels) String() string {
 type Want struct {
 	Name   api.Name
 	Labels Labels
+	// PersonID, if set, narrows a choice without a name to the machines granted to them.
+	PersonID string
 }
 
 // UnavailableError refuses a launch that the same request may get later: the
@@ -51,7 +53,7 @@ func Choose(ctx context.Context, q authority.Querier, links *Links, want Want) (
 	maps.Copy(labels, want.Labels)
 	found, err := authority.All[candidate](ctx, q, `SELECT id, name, revoked_at, drained, offline_since,
 			CASE WHEN $1 = '' THEN (SELECT count(*) FROM sessions WHERE machine_id = m.id AND ended_at IS NULL) ELSE 0 END::float / greatest(cpus, 1) AS busy
-		FROM machines m WHERE (name = $1 OR $1 = '' AND revoked_at IS NULL) AND labels @> $2`, want.Name, labels)
+		FROM machines m WHERE (name = $1 OR $1 = '' AND revoked_at IS NULL AND ($3 = '' OR may_run($3, NULL, id))) AND labels @> $2`, want.Name, labels, want.PersonID)
 	if err != nil {
 		return Machine{}, err
 	}
@@ -84,9 +86,9 @@ func (want Want) unmatched() error {
 	case want.Name != "":
 		return api.Invalid("no machine is named %s; `regent machine list` shows them", want.Name)
 	case len(want.Labels) > 0:
-		return api.Invalid("no machine has the labels %s; `regent machine list` shows them", want.Labels)
+		return api.Invalid("no machine that you may use has the labels %s; `regent machine list` shows them", want.Labels)
 	}
-	return api.Invalid("no machine is enrolled; start with `regent machine invite`")
+	return api.Invalid("no machine is enrolled, or none is granted to you; an owner starts with `regent machine invite`")
 }
 
 // leastBusy falls back on a machine that is neither linked nor known to be

@@ -3,6 +3,7 @@ package sessions
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,67 +17,101 @@ const (
 	dispatchBatch = 64 // bounds memory, at up to 1 MiB a session
 	// concurrentOrders keeps a burst of launches from swamping a small machine.
 	concurrentOrders = 4
-	stopGraceSeconds = 10
 )
 
 // order is what a broker has yet to do about one session.
 type order struct {
-	ID      string
-	Command []string
-	Dir     string
-	Env     []byte
-	Stop    bool
+	ID               string
+	Attempt          int
+	Project          api.Name
+	Command          []string
+	Dir              string
+	Env              []byte
+	GraceSeconds     int
+	TimeLimitSeconds int
+	StartedAt        *time.Time
+	Stop, Forget     bool
 }
 
-// dispatch sends a machine its outstanding orders, and then each new one.
-func (s *Service) dispatch(ctx context.Context, term *authority.Term, l *machines.Link) error {
+// dispatch sends a machine its outstanding orders whenever it is woken.
+func (s *Service) dispatch(ctx context.Context, term *authority.Term, l *machines.Link, woken <-chan struct{}) error {
 	// Orders are marked with the round that sent them. Those of any other round
 	// may have been lost, and are sent again.
 	round := api.NewID()
 	for {
-		woken := s.waker(l.Machine.ID).Changed()
-		var orders []order
-		// Writing the rows also settles them: a commit that was visible but not
-		// yet safe on a standby is safe once this one is acknowledged.
-		err := term.Write(ctx, func(ctx context.Context, tx *authority.Tx) (err error) {
-			orders, err = authority.All[order](ctx, tx, `UPDATE sessions SET sent_in = $2
-				WHERE id IN (SELECT id FROM sessions WHERE machine_id = $1 AND outstanding AND sent_in IS DISTINCT FROM $2 ORDER BY serial LIMIT $3)
-				RETURNING id, command, dir, env, stop_requested_at IS NOT NULL AS stop`, l.Machine.ID, round, dispatchBatch)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		var sending errgroup.Group
-		sending.SetLimit(concurrentOrders)
-		for _, o := range orders {
-			sending.Go(func() error { return s.send(ctx, term, l, o) })
-		}
-		if err := sending.Wait(); err != nil {
-			return err
-		}
-		if len(orders) == dispatchBatch {
-			continue
-		}
 		select {
 		case <-woken:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+		woken = s.waker(l.Machine.ID).Changed()
+		orders, err := takeOrders(ctx, term, l.Machine.ID, round)
+		if err != nil {
+			return err
+		}
+		if len(orders) == dispatchBatch {
+			s.waker(l.Machine.ID).Notify()
+		}
+		var sending errgroup.Group
+		sending.SetLimit(concurrentOrders)
+		var forgotten []string
+		for _, o := range orders {
+			sending.Go(func() error { return s.send(ctx, term, l, o) })
+			if o.Forget {
+				forgotten = append(forgotten, o.ID)
+			}
+		}
+		if err = sending.Wait(); err == nil && len(forgotten) > 0 {
+			err = term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
+				tx.Queue(`UPDATE sessions SET forgotten = true WHERE id = ANY($1)`, forgotten)
+				return nil
+			})
+		}
+		if err != nil {
+			return err
+		}
 	}
 }
 
-func (s *Service) send(ctx context.Context, term *authority.Term, l *machines.Link, o order) error {
+// takeOrders writes the rows that it returns, which also settles them: a commit
+// that was visible but not yet safe on a standby is safe once this one is
+// acknowledged.
+func takeOrders(ctx context.Context, term *authority.Term, machineID, round string) (orders []order, err error) {
+	err = term.Write(ctx, func(ctx context.Context, tx *authority.Tx) (err error) {
+		orders, err = authority.All[order](ctx, tx, `UPDATE sessions SET sent_in = $2
+			WHERE outstanding AND id IN (SELECT id FROM sessions WHERE machine_id = $1 AND outstanding AND sent_in IS DISTINCT FROM $2 ORDER BY serial LIMIT $3)
+			RETURNING id, attempt, coalesce(project, '') AS project, command, dir, env, grace_seconds, time_limit_seconds, started_at,
+				stop_requested_at IS NOT NULL AS stop, archived_at IS NOT NULL AS forget`, machineID, round, dispatchBatch)
+		return err
+	})
+	return orders, err
+}
+
+func (s *Service) send(ctx context.Context, term *authority.Term, l *machines.Link, o order) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
 	defer cancel()
-	if o.Stop {
-		_, err := link.Stop.Call(ctx, l.Conn, machines.AuthorityOf(term), link.StopRequest{ID: o.ID, GraceSeconds: stopGraceSeconds})
-		return err
+	switch a := machines.AuthorityOf(term); {
+	case o.Forget:
+		_, err = link.Forget.Call(ctx, l.Conn, a, o.ID)
+	case o.Stop:
+		_, err = link.Stop.Call(ctx, l.Conn, a, link.StopRequest{ID: o.ID, Attempt: o.Attempt, GraceSeconds: o.GraceSeconds})
+	default:
+		var session link.Session
+		if session, err = s.describe(o); err == nil {
+			_, err = link.Launch.Call(ctx, l.Conn, a, session)
+		}
 	}
+	return err
+}
+
+// describe returns all that a broker needs to launch an order's session.
+func (s *Service) describe(o order) (link.Session, error) {
 	env, err := s.openEnv(o.ID, o.Env)
 	if err != nil {
-		return fmt.Errorf("open the environment of session %s: %w", o.ID, err)
+		return link.Session{}, fmt.Errorf("open the environment of session %s: %w", o.ID, err)
 	}
-	_, err = link.Launch.Call(ctx, l.Conn, machines.AuthorityOf(term), link.Session{ID: o.ID, Command: o.Command, Dir: o.Dir, Env: env})
-	return err
+	return link.Session{
+		ID: o.ID, Attempt: o.Attempt, Command: o.Command, Dir: o.Dir, Env: env,
+		GraceSeconds: o.GraceSeconds, TimeLimitSeconds: o.TimeLimitSeconds, FirstStart: o.StartedAt,
+	}, nil
 }

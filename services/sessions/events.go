@@ -1,9 +1,12 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/broker/link"
@@ -11,17 +14,13 @@ import (
 )
 
 // collect announces the term to a broker, and commits its events as they come.
-func (s *Service) collect(ctx context.Context, term *authority.Term, l *machines.Link) error {
-	committed, err := authority.Value[link.Offset](ctx, s.DB, `SELECT coalesce(max(committed), 0) FROM spools WHERE machine_id = $1`, l.Machine.ID)
-	if err != nil {
-		return err
-	}
-	broker, err := link.Follow.Open(ctx, l.Conn, machines.AuthorityOf(term), committed)
+func (s *Service) collect(ctx context.Context, term *authority.Term, l *machines.Link, record link.Following) error {
+	broker, err := link.Follow.Open(ctx, l.Conn, machines.AuthorityOf(term), record)
 	if err != nil {
 		return err
 	}
 	defer broker.Close()
-	for {
+	for committed := record.Committed; ; {
 		var events []link.Event
 		if err := broker.Receive(&events); err != nil {
 			return err
@@ -56,28 +55,61 @@ func advance(ctx context.Context, tx *authority.Tx, machineID string, from, to l
 	return nil
 }
 
-// record applies the events that are of that machine's unfinished sessions.
+// record applies the events that are news of that machine's own sessions.
 func (s *Service) record(ctx context.Context, tx *authority.Tx, l *machines.Link, events []link.Event) error {
+	var ids []string
+	for _, event := range events {
+		ids = append(ids, event.Session)
+	}
+	found, err := authority.All[Session](ctx, tx, `SELECT `+columns+` FROM sessions s
+		WHERE id = ANY($1) AND machine_id = $2 AND ended_at IS NULL FOR NO KEY UPDATE`, ids, l.Machine.ID)
+	if err != nil {
+		return err
+	}
+	byID := map[string]Session{}
+	for _, session := range found {
+		byID[session.ID] = session
+	}
 	var started, ended []Session
 	for _, event := range events {
-		status := event.Status
-		session, err := authority.One[Session](ctx, tx, `UPDATE sessions s SET state = $3, started_at = $4, ended_at = $5, exit_code = $6, error = $7
-			WHERE id = $1 AND machine_id = $2 AND state IN ('pending', 'running') RETURNING `+columns,
-			event.Session, l.Machine.ID, status.State, status.StartedAt, status.EndedAt, status.ExitCode, status.Error)
-		if errors.Is(err, authority.ErrNoRows) {
+		before, ours := byID[event.Session]
+		if !ours || before.State.Final() || !event.Status.Follows(link.Status{Attempt: before.Attempt, State: before.State}) {
 			continue
-		} else if err != nil {
-			return err
 		}
-		tx.Audit(authority.Entry{Actor: l.Machine.Name, Action: "session." + string(status.State), Subject: event.Session})
-		if status.State.Final() {
-			ended = append(ended, session)
-		} else {
+		session, backoff := before.after(storable(event.Status))
+		byID[session.ID] = session
+		s.save(tx, session, backoff)
+		tx.Audit(authority.Entry{Actor: l.Machine.Name, Action: "session." + string(event.Status.State), Subject: session.ID})
+		if before.StartedAt == nil && session.StartedAt != nil {
 			started = append(started, session)
+		}
+		if session.State.Final() {
+			ended = append(ended, session)
+		} else if session.StopRequestedAt != nil && session.Attempt != before.Attempt {
+			s.wake(tx, session.MachineID) // the record was behind, so its order named a past attempt
 		}
 	}
 	if err := runHooks(ctx, tx, s.OnStart, started); err != nil {
 		return err
 	}
 	return runHooks(ctx, tx, s.OnEnd, ended)
+}
+
+// storable keeps one odd event from blocking all that follow it in the spool.
+func storable(status link.Status) link.Status {
+	status.Error = fmt.Sprintf("%.10000s", strings.ReplaceAll(status.Error, "\x00", ""))
+	if status.State.Final() {
+		status.EndedAt = cmp.Or(status.EndedAt, new(time.Now().UTC()))
+	}
+	return status
+}
+
+func (s *Service) save(tx *authority.Tx, session Session, backoff time.Duration) {
+	tx.Queue(`UPDATE sessions SET state = $2, attempt = $3, short_runs = $4, exit_code = $5, error = $6, started_at = $7, ended_at = $8,
+			restart_at = now() + nullif($9::interval, '0'), sent_in = CASE WHEN $9 > '0' THEN NULL WHEN attempt <> $3 THEN '' ELSE sent_in END
+		WHERE id = $1`, session.ID, session.State, session.Attempt, session.ShortRuns, cmp.Or(session.ExitCode, session.LastExitCode),
+		session.Error, session.StartedAt, session.EndedAt, backoff)
+	if backoff > 0 {
+		tx.Wake(s.backoffs.Notify)
+	}
 }

@@ -12,6 +12,8 @@ import (
 const (
 	// linkWait covers a broker's redial of a main that has just started.
 	linkWait = 1500 * time.Millisecond
+	// betweenAttempts paces a reader who waits for a restart.
+	betweenAttempts = 250 * time.Millisecond
 	// brokerTimeout is how long a broker may take over one request.
 	brokerTimeout = 30 * time.Second
 )
@@ -24,9 +26,14 @@ type outputRequest struct {
 
 // output reads from the machine, over this main's own link.
 func (s *Service) output(ctx context.Context, c *api.Call, in outputRequest) (link.Output, error) {
-	session, err := show(ctx, c, ref{in.ID})
+	session, err := s.Find(ctx, c, in.ID, View)
 	if err != nil {
 		return link.Output{}, err
+	}
+	if session.ArchivedAt != nil {
+		return link.Output{}, api.Errorf(http.StatusGone, "session %s is archived, and its output deleted", session.ID)
+	} else if session.State == link.Cancelled && session.StartedAt == nil {
+		return link.Output{Ended: true}, nil // its machine may never have heard of it
 	}
 	linking, cancel := context.WithTimeout(ctx, linkWait)
 	defer cancel()
@@ -40,7 +47,15 @@ func (s *Service) output(ctx context.Context, c *api.Call, in outputRequest) (li
 	if err != nil {
 		return link.Output{}, api.Errorf(http.StatusBadGateway, "machine %s did not give the output: %v", session.Machine, err)
 	}
-	// The folder of a session that is over may have been deleted by hand.
-	out.Ended = out.Ended || session.State.Final() && len(out.Data) == 0
+	switch {
+	case session.State.Final(): // also if its folder was deleted by hand
+		out.Ended = len(out.Data) == 0
+	case out.Ended && session.Restart != Never: // only this attempt has
+		out.Ended = false
+		select {
+		case <-time.After(min(time.Duration(in.Wait)*time.Second, betweenAttempts)):
+		case <-ctx.Done():
+		}
+	}
 	return out, nil
 }

@@ -1,13 +1,17 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/machines"
+	"github.com/regent/regent/services/people"
 )
+
+const defaultGraceSeconds = 10
 
 // New is a request for a session.
 type New struct {
@@ -17,6 +21,11 @@ type New struct {
 	Command []string          `json:"command" validate:"required,min=1,max=4096"`
 	Dir     string            `json:"dir,omitempty" validate:"max=4096"`
 	Env     map[string]string `json:"env,omitempty" validate:"max=1024,dive,keys,variable,endkeys"`
+
+	Restart          api.Name `json:"restart,omitempty" validate:"omitempty,oneof=never on-failure always"`
+	MaxRestarts      int      `json:"max_restarts,omitempty" validate:"min=0,max=1000000"`
+	TimeLimitSeconds int      `json:"time_limit_seconds,omitempty" validate:"min=0,max=315360000"` // over all attempts
+	GraceSeconds     *int     `json:"grace_seconds,omitempty" validate:"omitempty,min=0,max=3600"`
 }
 
 // Request is a session to start under a given ID.
@@ -38,13 +47,20 @@ type row struct {
 
 func (s *Service) create(ctx context.Context, c *api.Change, in New) (Session, error) {
 	c.Subject = api.NewID()
-	refused, err := s.Start(ctx, c.Tx, Request{New: in, ID: c.Subject, PersonID: c.Caller.ID})
+	machine, err := machines.Choose(ctx, c.Tx, s.Links, machines.Want{Name: in.Machine, Labels: in.Labels, PersonID: c.Caller.ID})
+	if err != nil {
+		return Session{}, err
+	}
+	if err := people.RequireRun(ctx, c.Tx, c.Caller.ID, in.Project, machine.ID); err != nil {
+		return Session{}, err
+	}
+	refused, err := s.Start(ctx, c.Tx, Request{New: in, ID: c.Subject, PersonID: c.Caller.ID, MachineID: machine.ID})
 	if err != nil {
 		return Session{}, err
 	} else if problem := refused[c.Subject]; problem != nil {
 		return Session{}, problem
 	}
-	return authority.One[Session](ctx, c.Tx, `SELECT `+columns+` FROM sessions s WHERE id = $1`, c.Subject)
+	return s.reread(ctx, c.Tx, c.Subject)
 }
 
 // Start records sessions, to be launched once tx commits. An ID that exists is
@@ -70,18 +86,20 @@ func (s *Service) Start(ctx context.Context, tx *authority.Tx, requests ...Reque
 		if err != nil {
 			return nil, err
 		}
-		r.Env = nil
+		r.Env, r.Restart, r.GraceSeconds = nil, cmp.Or(r.Restart, Never), cmp.Or(r.GraceSeconds, new(defaultGraceSeconds))
 		rows = append(rows, row{r.New, r.ID, r.PersonID, machineID, sealed})
-		tx.Wake(s.waker(machineID).Notify)
+		s.wake(tx, machineID)
 	}
 	insert(tx, rows)
 	return refused, nil
 }
 
 func insert(tx *authority.Tx, rows []row) {
-	tx.Queue(`INSERT INTO sessions (id, person_id, machine_id, project, command, dir, env)
-		SELECT id, person_id, machine_id, project, command, coalesce(dir, ''), decode(sealed_env, 'base64')
-		FROM json_to_recordset($1) AS r (id text, person_id text, machine_id text, project text, command text[], dir text, sealed_env text)
+	tx.Queue(`INSERT INTO sessions (id, person_id, machine_id, project, command, dir, env, restart, max_restarts, time_limit_seconds, grace_seconds)
+		SELECT id, person_id, machine_id, project, command, coalesce(dir, ''), decode(sealed_env, 'base64'),
+			restart, coalesce(max_restarts, 0), coalesce(time_limit_seconds, 0), grace_seconds
+		FROM json_to_recordset($1) AS r (id text, person_id text, machine_id text, project text, command text[], dir text, sealed_env text,
+			restart text, max_restarts integer, time_limit_seconds integer, grace_seconds integer)
 		ON CONFLICT (id) DO NOTHING`, rows)
 }
 
@@ -98,6 +116,9 @@ func (l lookups) place(ctx context.Context, r Request) (string, error) {
 	if len(r.Command) == 0 || r.Command[0] == "" {
 		return "", api.Invalid("command must start with a program")
 	}
+	if r.MaxRestarts > 0 && cmp.Or(r.Restart, Never) == Never {
+		return "", api.Invalid("max_restarts needs restart to be on-failure or always")
+	}
 	if !l.projects[r.Project] {
 		if _, err := authority.Value[bool](ctx, l.tx, `SELECT true FROM projects WHERE name = $1 FOR KEY SHARE`, r.Project); err != nil {
 			return "", api.IfMissing(err, api.Invalid("no project is named %[1]s; make it with `regent project create %[1]s`", r.Project))
@@ -110,7 +131,7 @@ func (l lookups) place(ctx context.Context, r Request) (string, error) {
 	if id, ok := l.machines[r.Machine]; ok && len(r.Labels) == 0 {
 		return id, nil
 	}
-	machine, err := machines.Choose(ctx, l.tx, l.links, machines.Want{Name: r.Machine, Labels: r.Labels})
+	machine, err := machines.Choose(ctx, l.tx, l.links, machines.Want{Name: r.Machine, Labels: r.Labels, PersonID: r.PersonID})
 	if err == nil && len(r.Labels) == 0 {
 		l.machines[r.Machine] = machine.ID
 	}

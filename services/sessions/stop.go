@@ -7,23 +7,35 @@ import (
 	"github.com/regent/regent/services/api"
 )
 
-func (s *Service) stop(ctx context.Context, c *api.Change, in ref) (Session, error) {
-	c.Subject = string(in.ID)
-	if err := s.Stop(ctx, c.Tx, c.Subject); err != nil {
+type stopRequest struct {
+	ID api.Name `param:"id" json:"-"`
+	// GraceSeconds replaces the session's own.
+	GraceSeconds *int `json:"grace_seconds,omitempty" validate:"omitempty,min=0,max=3600"`
+}
+
+func (s *Service) stop(ctx context.Context, c *api.Change, in stopRequest) (Session, error) {
+	session, err := s.Find(ctx, &c.Call, in.ID, Control)
+	if err != nil {
 		return Session{}, err
 	}
-	session, err := authority.One[Session](ctx, c.Tx, `SELECT `+columns+` FROM sessions s WHERE id = $1`, in.ID)
-	return session, api.IfMissing(err, noSuchSession(in.ID))
+	c.Subject = session.ID
+	if in.GraceSeconds != nil {
+		c.Tx.Queue(`UPDATE sessions SET grace_seconds = $2 WHERE id = $1 AND ended_at IS NULL`, session.ID, in.GraceSeconds)
+	}
+	if err := s.Stop(ctx, c.Tx, session.ID); err != nil {
+		return Session{}, err
+	}
+	return s.reread(ctx, c.Tx, session.ID)
 }
 
 // Stop asks sessions to end once tx commits, and passes over those that have.
-// One that was never sent to its machine is cancelled in tx itself.
+// One whose attempt was never sent to its machine ends in tx itself.
 func (s *Service) Stop(ctx context.Context, tx *authority.Tx, ids ...string) error {
 	stopped, err := authority.All[Session](ctx, tx, `UPDATE sessions s SET stop_requested_at = coalesce(stop_requested_at, now()),
-			state = CASE WHEN state = 'pending' AND sent_in IS NULL THEN 'cancelled' ELSE state END,
+			state = CASE WHEN state = 'running' OR sent_in IS NOT NULL THEN state WHEN exit_code IS NULL THEN 'cancelled' ELSE 'exited' END,
 			ended_at = CASE WHEN state = 'pending' AND sent_in IS NULL THEN now() END,
-			sent_in = ''
-		WHERE id = ANY($1) AND state IN ('pending', 'running') RETURNING `+columns, ids)
+			restart_at = NULL, sent_in = ''
+		WHERE id = ANY($1) AND ended_at IS NULL RETURNING `+columns, ids)
 	if err != nil {
 		return err
 	}
@@ -32,7 +44,7 @@ func (s *Service) Stop(ctx context.Context, tx *authority.Tx, ids ...string) err
 		if session.State.Final() {
 			ended = append(ended, session)
 		} else {
-			tx.Wake(s.waker(session.MachineID).Notify)
+			s.wake(tx, session.MachineID)
 		}
 	}
 	return runHooks(ctx, tx, s.OnEnd, ended)

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/machines"
 )
@@ -23,6 +24,8 @@ func (s *Service) Workers() []authority.Worker {
 	return []authority.Worker{
 		{Name: "supervisor", Pass: s.supervise},
 		{Name: "session sweep", Every: sweepEvery, Pass: s.sweep},
+		{Name: "restarts", Every: retryMachine, Pass: s.restart},
+		{Name: "session archive", Every: time.Hour, Pass: pruneArchive},
 	}
 }
 
@@ -30,10 +33,7 @@ func (s *Service) Workers() []authority.Worker {
 func (s *Service) supervise(ctx context.Context, term *authority.Term) error {
 	s.Links.Each(ctx, func(ctx context.Context, l *machines.Link) {
 		for {
-			group, attending := errgroup.WithContext(ctx)
-			group.Go(func() error { return s.collect(attending, term, l) })
-			group.Go(func() error { return s.dispatch(attending, term, l) })
-			err := group.Wait()
+			err := s.attend(ctx, term, l)
 			select {
 			case <-time.After(retryMachine):
 				s.Log.Warn("cannot supervise a machine", "who", l.Machine.Name, "error", err)
@@ -45,12 +45,42 @@ func (s *Service) supervise(ctx context.Context, term *authority.Term) error {
 	return nil
 }
 
+// attend shows a broker what is on record of it, and then keeps the two in
+// step. A machine with nothing new costs this one query.
+func (s *Service) attend(ctx context.Context, term *authority.Term, l *machines.Link) error {
+	woken := s.waker(l.Machine.ID).Changed()
+	record, err := authority.One[struct {
+		link.Following
+		Outstanding bool
+	}](ctx, s.DB, `SELECT (SELECT coalesce(max(committed), 0) FROM spools WHERE machine_id = $1) AS committed,
+		(SELECT json_agg(json_build_object('id', id, 'attempt', attempt, 'state', state)) FROM sessions WHERE machine_id = $1 AND ended_at IS NULL) AS unfinished,
+		EXISTS (SELECT FROM sessions WHERE machine_id = $1 AND outstanding) AS outstanding`, l.Machine.ID)
+	if err != nil {
+		return err
+	}
+	if record.Outstanding {
+		s.waker(l.Machine.ID).Notify()
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.collect(ctx, term, l, record.Following) })
+	group.Go(func() error { return s.dispatch(ctx, term, l, woken) })
+	return group.Wait()
+}
+
 func (s *Service) sweep(ctx context.Context, _ *authority.Term) error {
 	ids, err := authority.Values[string](ctx, s.DB, `SELECT DISTINCT machine_id FROM sessions WHERE outstanding`)
+	s.backoffs.Notify()
 	for _, id := range ids {
 		s.waker(id).Notify()
 	}
 	return err
+}
+
+// wake has the machines' dispatchers look for orders once tx has ended.
+func (s *Service) wake(tx *authority.Tx, machineIDs ...string) {
+	for _, id := range machineIDs {
+		tx.Wake(s.waker(id).Notify)
+	}
 }
 
 func (s *Service) waker(machineID string) *cluster.Signal {

@@ -1,0 +1,79 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/regent/regent/broker/link"
+	"github.com/regent/regent/broker/runner"
+)
+
+// resume picks up the sessions of an earlier broker process.
+func (s *sessions) resume() error {
+	states, err := s.store.unfinished()
+	if err != nil {
+		return err
+	}
+	for a, state := range states {
+		folder, err := s.folder(a.id)
+		if err != nil {
+			return err
+		}
+		s.watch(a, folder, state)
+	}
+	return nil
+}
+
+// watch reports on an attempt until it ends, if it has been claimed or is
+// known to have run.
+func (s *sessions) watch(a attempt, folder runner.Folder, known link.State) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if status, err := folder.Status(); s.watched[a] || err == nil && status.Attempt < a.number && known != link.Running {
+		return
+	}
+	s.watched[a] = true
+	s.tasks.Go(func() {
+		_, _ = backoff.Retry(s.ctx, func() (struct{}, error) { return struct{}{}, s.follow(s.ctx, a, folder) }, // ends with the broker
+			backoff.WithMaxElapsedTime(0),
+			backoff.WithNotify(func(err error, _ time.Duration) { s.log.Warn("cannot follow a session", "session", a.id, "error", err) }))
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.watched, a)
+	})
+}
+
+func (s *sessions) follow(ctx context.Context, a attempt, folder runner.Folder) error {
+	if spare, _ := folder.Spare(); spare != "" {
+		_ = s.tmux.rename(ctx, spare, a.id) // it may have ended, or have its name already
+	}
+	for gone := false; ; {
+		status, err := folder.Status()
+		if err != nil {
+			return err
+		}
+		if status.Attempt < a.number { // the folder was deleted, or is an old copy
+			status = link.Status{Attempt: a.number, State: link.Running}
+		}
+		if gone && !status.State.Final() {
+			status.State, status.EndedAt = link.Lost, new(time.Now().UTC())
+			status.Error = "it ended without an exit code: the machine restarted, or its runner was killed"
+			if err := errors.Join(os.MkdirAll(string(folder), 0o700), folder.Finish(status)); err != nil {
+				return err
+			}
+		}
+		if status.StartedAt != nil || status.State.Final() {
+			if err := s.store.report(a.id, status); err != nil || status.State.Final() {
+				return err
+			}
+		}
+		err = folder.AwaitEnd(ctx)
+		if gone = errors.Is(err, runner.ErrGone); err != nil && !gone {
+			return err
+		}
+	}
+}
