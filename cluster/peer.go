@@ -23,7 +23,7 @@ type view struct {
 	beat      beat // its latest
 	heard     time.Time
 	connected bool
-	closed    time.Time // when its end last closed the pulse
+	closed    time.Time // when its end closed the pulse, unless heard since
 	failure   error     // why it is not connected
 	gaps      gaps
 }

@@ -167,7 +167,7 @@ func (n *Node) hear(p *peer, b beat) {
 			v.gaps = v.gaps.observe(now.Sub(v.heard), now)
 		}
 		news = !v.alive(now) || b != v.beat
-		v.beat, v.heard, v.connected, v.failure = b, now, true, nil
+		v.beat, v.heard, v.connected, v.closed, v.failure = b, now, true, time.Time{}, nil
 	})
 	if news {
 		n.changed.Notify()
