@@ -63,6 +63,9 @@ func (schema Schema) check(s stored, clusterID string, mark cluster.Mark) error 
 // migrate applies all that is missing in one fenced transaction.
 func (schema Schema) migrate(term *Term) error {
 	return term.write(term.Context(), term.db.control, migrationTimeout, func(ctx context.Context, tx *Tx) error {
+		// A successor cannot evict a leader that froze with the fence's own tables
+		// locked, so the server has to.
+		tx.Queue(`SET LOCAL idle_in_transaction_session_timeout = '3s'`)
 		version, err := Value[int](ctx, tx, `SELECT schema_version FROM authority`)
 		if err != nil || version >= len(schema) {
 			return err
