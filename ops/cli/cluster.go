@@ -84,7 +84,7 @@ func (a *app) invite(to, usage string) func(context.Context, *client.Client, []s
 }
 
 func (a *app) clusterHandover(ctx context.Context, c *client.Client, args []string) error {
-	done, err := client.Post[mains.Handover](ctx, c, client.Path("cluster", "handover"), mains.Handover{To: api.Name(optional(args))})
+	done, err := client.Post[mains.HandedOver](ctx, c, client.Path("cluster", "handover"), mains.Handover{To: api.Name(optional(args))})
 	if err != nil {
 		return err
 	}

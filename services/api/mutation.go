@@ -58,7 +58,9 @@ func (x *exchange) mutate(term *authority.Term, fn func(context.Context, *Change
 		return err
 	})
 	if problem := explain(err); key != nil && problem != nil && replayable(problem) {
-		body, err = x.replay(ctx, term, key, err)
+		if body, err = x.replay(ctx, term, key, err); err == nil && change.Repeated != nil {
+			err = change.Repeated(ctx, body)
+		}
 	} else if err == nil && change.Then != nil {
 		err = change.Then(ctx)
 	}

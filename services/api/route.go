@@ -67,6 +67,9 @@ type Change struct {
 	Subject string
 	// Then, if the function sets it, runs between the commit and the reply.
 	Then func(context.Context) error
+	// Repeated, if set, runs in its place when an idempotency key is repeated.
+	// It is given the first reply, which was stored before Then could fail.
+	Repeated func(ctx context.Context, reply []byte) error
 
 	address string
 }

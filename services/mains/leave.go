@@ -2,6 +2,7 @@ package mains
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/regent/regent/authority"
@@ -12,9 +13,15 @@ import (
 // handoverTimeout covers Raft's own limit on a transfer, and the takeover.
 const handoverTimeout = 5 * time.Second
 
-// Handover names the main that is to lead. As a request, it may name none.
+// Handover is a request that another main lead: the one named, or any.
 type Handover struct {
 	To api.Name `json:"to,omitempty"`
+}
+
+// HandedOver says which main leads in place of which epoch's leader.
+type HandedOver struct {
+	To        string        `json:"to"`
+	FromEpoch cluster.Epoch `json:"from_epoch"`
 }
 
 // Removal says what a removed main knew.
@@ -41,20 +48,30 @@ type mainRef struct {
 	Main api.Name `param:"main" json:"-"`
 }
 
-func (s *Service) handOver(_ context.Context, c *api.Change, in Handover) (Handover, error) {
-	heir := s.Node.Self()
+func (s *Service) handOver(_ context.Context, c *api.Change, in Handover) (HandedOver, error) {
+	heir, epoch := s.Node.Self(), c.Term.Authority().Epoch
+	c.Repeated = func(ctx context.Context, reply []byte) error {
+		var first HandedOver
+		if err := json.Unmarshal(reply, &first); err != nil || first.To == s.Node.Self().Name {
+			return err
+		}
+		if heir, ok := s.Node.Roster().Find(first.To); ok && first.FromEpoch == epoch {
+			return s.passTo(ctx, heir)
+		}
+		return api.Conflict("leadership has changed since, and main %s does not have it", first.To)
+	}
 	if in.To != api.Name(heir.Name) && in.To != api.Name(heir.ID) {
 		if _, ok := s.Node.Roster().Find(string(in.To)); !ok && in.To != "" {
-			return Handover{}, api.Invalid("no main is named %.64q; `regent cluster status` shows them", in.To)
+			return HandedOver{}, api.Invalid("no main is named %.64q; `regent cluster status` shows them", in.To)
 		}
 		var err error
 		if heir, err = s.Node.Heir(string(in.To)); err != nil {
-			return Handover{}, err
+			return HandedOver{}, err
 		}
 		c.Then = func(ctx context.Context) error { return s.passTo(ctx, heir) }
 	}
 	c.Subject = heir.Name
-	return Handover{To: api.Name(heir.Name)}, nil
+	return HandedOver{heir.Name, epoch}, nil
 }
 
 func (s *Service) passTo(ctx context.Context, heir cluster.Main) error {
