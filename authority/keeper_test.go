@@ -73,7 +73,7 @@ func TestALeaderWithAStuckStoreStopsLeading(t *testing.T) {
 
 	old.Disk.Lock()
 	heir := w.Leader(old)
-	assert.Error(t, term.Context().Err())
+	regenttest.Await(t, "the old term ends", func() bool { return term.Context().Err() != nil })
 	assert.ErrorIs(t, term.Write(t.Context(), note("stale")), authority.ErrFenced)
 	assert.Contains(t, heir.Status().Problems, "main "+old.Name+": its disk is not completing Raft's writes")
 

@@ -53,6 +53,9 @@ func OpenFolder(dir string) (*Folder, error) {
 			}
 		}
 	}
+	if err := f.checkOwn(); err != nil {
+		return nil, err
+	}
 	if err := os.Chmod(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -67,6 +70,19 @@ func OpenFolder(dir string) (*Folder, error) {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
+}
+
+// checkOwn refuses a folder that is in other use, before it is made private.
+func (f *Folder) checkOwn() error {
+	entries, err := os.ReadDir(f.dir)
+	names := map[string]bool{}
+	for _, entry := range entries {
+		names[entry.Name()] = true
+	}
+	if delete(names, "lost+found"); len(names) > 0 && !names[raftFile] {
+		return fmt.Errorf("%s holds other files; give the main a folder of its own", f.dir)
+	}
+	return err
 }
 
 func damaged(cause error) error {
@@ -87,9 +103,14 @@ func (f *Folder) loadIdentity() error {
 	if err != nil {
 		return err
 	}
-	public, err := x509.MarshalPKIXPublicKey(key.Public())
-	f.key, f.id = key, KeyID(public)
+	f.key = key
+	f.id, err = idOf(key)
 	return err
+}
+
+func idOf(key *ecdsa.PrivateKey) (string, error) {
+	public, err := x509.MarshalPKIXPublicKey(key.Public())
+	return KeyID(public), err
 }
 
 func (f *Folder) createKey() (*ecdsa.PrivateKey, error) {
@@ -108,6 +129,18 @@ func (f *Folder) createKey() (*ecdsa.PrivateKey, error) {
 func Joined(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, rosterFile))
 	return err == nil
+}
+
+// Removed reports whether the main in dir has heard that it was removed.
+func Removed(dir string) bool {
+	roster, _ := read[Roster](dir, rosterFile)
+	key, err := readKey(dir)
+	if err != nil {
+		return false
+	}
+	id, _ := idOf(key)
+	_, removed := roster.FindRemoved(id)
+	return removed
 }
 
 // Roster returns the last roster that the main knew.

@@ -139,6 +139,8 @@ func TestAFolderThatCannotBeTrustedIsRefused(t *testing.T) {
 	_, err := cluster.OpenFolder(a.Dir)
 	assert.ErrorContains(t, err, "another main is using")
 	a.Stop()
+	_, err = cluster.OpenFolder(filepath.Dir(a.Dir))
+	assert.ErrorContains(t, err, "holds other files")
 
 	for _, lost := range []string{"raft.db", "identity.json", "roster.json"} {
 		dir := filepath.Join(t.TempDir(), "copy")

@@ -153,7 +153,9 @@ func (s *Server) create(ctx context.Context) error {
 	home := s.home()
 	initdb := s.command(ctx, "initdb", "--pgdata", home+"/new", "--username", "regent", "--pwfile", home+"/password",
 		"--auth", "scram-sha-256", "--encoding", "UTF8", "--no-locale", "--data-checksums")
-	if out, err := initdb.CombinedOutput(); err != nil {
+	if out, err := initdb.CombinedOutput(); ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
 		return fmt.Errorf("initdb: %w: %s", err, out)
 	}
 	if err := os.Rename(s.path("new"), s.path("data")); err != nil {

@@ -44,6 +44,7 @@ func TestExitCodes(t *testing.T) {
 		"run --machin x true":             {2, "unknown flag"},
 		"main":                            {2, "--data-dir is missing"},
 		"main --data-dir d --listen 7400": {2, "HOST:PORT"},
+		"main --data-dir d --join=":       {2, "--join is empty"},
 		"cluster status":                  {1, "REGENT_URL is not set"},
 		"broker --data-dir d":             {1, "not enrolled"},
 	} {

@@ -45,6 +45,9 @@ secrets out of the process list.`,
 	flags.StringVar(&config.Join, "join", "", "a `TOKEN` from 'regent cluster invite'")
 	log := a.logFlags(cmd)
 	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
+		if err := refuseEmpty(cmd, "database-url", "join"); err != nil {
+			return err
+		}
 		config.Name, config.Log = api.NewName(string(config.Name)), log()
 		config.DatabaseURL, config.Join = flagOrEnv(config.DatabaseURL, "REGENT_DATABASE_URL"), flagOrEnv(config.Join, "REGENT_JOIN")
 		if err := api.Validate(identity.Invitee{Name: config.Name}); err != nil {
@@ -168,6 +171,16 @@ func (a *app) logFlags(cmd *cobra.Command) func() *slog.Logger {
 		}
 		return slog.New(slog.NewTextHandler(a.stderr, options))
 	}
+}
+
+// refuseEmpty catches an unset shell variable, which would else found a cluster.
+func refuseEmpty(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return usagef("--%s is empty", name)
+		}
+	}
+	return nil
 }
 
 func flagOrEnv(flag, variable string) string {

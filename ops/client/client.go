@@ -16,6 +16,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -151,12 +153,18 @@ func transient(p *api.Problem) bool {
 }
 
 func neverSent(err error) bool {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	op, failed := errors.AsType[*net.OpError](err)
-	return untrusted || failed && op.Op == "dial"
+	_, unsent := errors.AsType[unsentError](err)
+	return unsent
 }
 
+// unsentError is a failure before there was a connection to send on.
+type unsentError struct{ error }
+
+func (e unsentError) Unwrap() error { return e.error }
+
 func (c *Client) send(ctx context.Context, main string, r request) ([]byte, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	req, err := http.NewRequestWithContext(ctx, r.method, main+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
@@ -167,11 +175,11 @@ func (c *Client) send(ctx context.Context, main string, r request) ([]byte, erro
 	if r.key != "" {
 		req.Header.Set("Idempotency-Key", r.key)
 		req.Header.Set("Content-Type", "application/json")
-		// Else net/http resends by itself, and hides that the first try was sent.
-		req.GetBody, req.Body = nil, io.NopCloser(bytes.NewReader(r.body))
 	}
 	reply, err := c.http.Do(req)
-	if err != nil {
+	if err != nil && !connected.Load() {
+		return nil, unsentError{err}
+	} else if err != nil {
 		return nil, err
 	}
 	defer reply.Body.Close()

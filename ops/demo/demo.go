@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/regent/regent/authority/postgres"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/qualify/rig"
 )
 
@@ -61,6 +63,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 
+	if err := d.checkPorts(); err != nil {
+		return err
+	}
+
 	fmt.Fprintln(d.Stdout, "Starting PostgreSQL, three mains and a broker...")
 	database, err := postgres.Start(ctx, postgres.Config{Dir: filepath.Join(d.Dir, "postgres"), Port: d.BasePort + databasePort})
 	if err != nil {
@@ -97,6 +103,18 @@ func (d *demo) recall() error {
 	return nil
 }
 
+// checkPorts fails before any main has recorded an address that must then change.
+func (d *demo) checkPorts() error {
+	for port := d.BasePort; port <= d.BasePort+databasePort; port++ {
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+		if err != nil {
+			return fmt.Errorf("%w; free that port, or choose another --base-port", err)
+		}
+		listener.Close()
+	}
+	return nil
+}
+
 func (d *demo) start(ctx context.Context, databaseURL string) (err error) {
 	r := d.rig
 	r.Dir, r.DatabaseURL = d.Dir, databaseURL
@@ -105,7 +123,9 @@ func (d *demo) start(ctx context.Context, databaseURL string) (err error) {
 	}
 	for i, name := range []string{"a", "b", "c"} {
 		address := fmt.Sprintf("127.0.0.1:%d", d.BasePort+firstMainPort+i)
-		r.NewMain(name, address, address)
+		if !cluster.Removed(filepath.Join(d.Dir, name)) {
+			r.NewMain(name, address, address)
+		}
 	}
 	if err := r.StartMains(ctx); err != nil {
 		return err
@@ -122,6 +142,10 @@ func (d *demo) keep(ctx context.Context, kind string, p *rig.Process) {
 		select {
 		case <-p.Exited():
 		case <-ctx.Done():
+			return
+		}
+		if cluster.Removed(filepath.Join(d.Dir, p.Name)) {
+			fmt.Fprintf(d.Stdout, "%s %s was removed from the cluster, and stays down.\n", kind, p.Name)
 			return
 		}
 		fmt.Fprintf(d.Stdout, "%s %s has ended; it restarts in %s.\n", kind, p.Name, restartAfter)

@@ -172,6 +172,29 @@ func TestAnIsolatedLeaderAndALostQuorumRefuseWritesAndRecover(t *testing.T) {
 	c.MustRegent("project", "create", "refused") // so it was not made before
 }
 
+func TestADroppedPulseIsForgottenOnceItIsBack(t *testing.T) {
+	t.Parallel()
+	c := regenttest.Start(t, regenttest.Options{Mains: 2, Relayed: true}) // of two, one's suspicion is no majority
+	member := c.Members()[0]
+	c.Network.Reset(&c.Leader().Process)
+	mark := c.Count(`SELECT mark FROM authority`)
+	regenttest.Await(t, "the member has had time to notice", func() bool { return c.Count(`SELECT mark FROM authority`) > mark+1 })
+	regenttest.Await(t, "the member names the leader again", func() bool {
+		return c.Send(member, newProject(c, "x")).Status == http.StatusMisdirectedRequest
+	})
+}
+
+func TestAFailedHandoverIsNotReplayedAsASuccess(t *testing.T) {
+	t.Parallel()
+	c := regenttest.Start(t, regenttest.Options{Mains: 3})
+	leader, heir := c.Leader(), c.Members()[0]
+	request := regenttest.Request{Method: http.MethodPost, Path: "/api/v1/cluster/handover", Token: c.Token, Key: "k", Body: `{"to": "` + heir.Name + `"}`}
+	heir.Pause()
+	for range 2 {
+		assert.NotEqual(t, http.StatusOK, c.Send(leader, request).Status)
+	}
+}
+
 func TestRestartsInAnyOrderChangeNothing(t *testing.T) {
 	t.Parallel()
 	c := regenttest.Start(t, regenttest.Options{Mains: 3})

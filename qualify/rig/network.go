@@ -26,6 +26,7 @@ type Network struct {
 
 // wire is one relayed connection.
 type wire struct {
+	near     net.Conn
 	to       *Process
 	fromPort uint32
 	cut      bool
@@ -88,6 +89,17 @@ func (n *Network) Heal() {
 	close(n.healed)
 }
 
+// Reset closes every relayed connection to p, as a firewall that forgets them would.
+func (n *Network) Reset(p *Process) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for w := range n.wires {
+		if w.to == p {
+			w.near.Close()
+		}
+	}
+}
+
 func localPorts(p *Process) (ports []uint32) {
 	conns, _ := psnet.ConnectionsPidWithoutUids("tcp4", int32(p.PID())) // an ended process has none
 	for _, conn := range conns {
@@ -98,7 +110,7 @@ func localPorts(p *Process) (ports []uint32) {
 
 func (n *Network) carry(ctx context.Context, near net.Conn, target string, to *Process) {
 	defer near.Close()
-	w := &wire{to: to, fromPort: uint32(near.RemoteAddr().(*net.TCPAddr).Port)}
+	w := &wire{near: near, to: to, fromPort: uint32(near.RemoteAddr().(*net.TCPAddr).Port)}
 	n.mu.Lock()
 	n.wires[w] = true
 	isolated := n.isolated

@@ -96,16 +96,28 @@ func (r *Rig) StartMains(ctx context.Context) error {
 		if err := m.Start("REGENT_JOIN=" + token); err != nil {
 			return err
 		}
+		if err := m.awaitJoined(ctx); err != nil { // so that the roster has them in this order
+			return err
+		}
 	}
 	return r.AwaitHealthy(ctx)
 }
 
+func (m *Main) awaitJoined(ctx context.Context) error {
+	return await(ctx, func() error {
+		if !cluster.Joined(m.Dir) {
+			return fmt.Errorf("main %s has not joined", m.Name)
+		}
+		return nil
+	}, &m.Process)
+}
+
 func (r *Rig) makeToken(ctx context.Context) error {
 	first := r.Mains[0]
+	if err := first.awaitJoined(ctx); err != nil {
+		return err
+	}
 	return await(ctx, func() (err error) {
-		if !cluster.Joined(first.Dir) {
-			return errors.New("the cluster is not founded")
-		}
 		r.Token, err = r.CLI(ctx, "token", "reset", "--data-dir", first.Dir)
 		return err
 	}, &first.Process)
@@ -124,7 +136,7 @@ func (r *Rig) AwaitHealthy(ctx context.Context) error {
 		}
 		joining := slices.ContainsFunc(status.Mains, func(m cluster.MainStatus) bool { return m.Role == "joining" })
 		if joining || len(status.Mains) < len(r.Mains) || len(status.Problems) > 0 {
-			return fmt.Errorf("the cluster is not whole: %+v", status)
+			return fmt.Errorf("not all mains are healthy voters: %s", strings.Join(status.Problems, "; "))
 		}
 		return nil
 	}, needed...)

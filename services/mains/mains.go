@@ -8,10 +8,14 @@ package mains
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 )
+
+// electionWait keeps a failover from being reported as an outage.
+const electionWait = 300 * time.Millisecond
 
 // Service serves one main's view of its cluster.
 type Service struct {
@@ -57,6 +61,9 @@ func (s *Service) ready(context.Context, *api.Call, api.None) (Health, error) {
 	return Health{"ready"}, nil
 }
 
-func (s *Service) status(context.Context, *api.Call, api.None) (cluster.Status, error) {
+func (s *Service) status(ctx context.Context, _ *api.Call, _ api.None) (cluster.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, electionWait)
+	defer cancel()
+	_, _ = s.Node.AwaitLeader(ctx) // with none, the status says why
 	return s.Node.Status(), nil
 }
