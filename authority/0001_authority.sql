@@ -18,8 +18,15 @@ CREATE TABLE audit (
     actor      text   NOT NULL,
     address    text   NOT NULL,
     action     text   NOT NULL,
-    subject    text   NOT NULL
+    subject    text   NOT NULL,
+    refusal    text   NOT NULL DEFAULT '', -- why, if it was refused
+    count      bigint NOT NULL DEFAULT 1   -- like refusals share a row
 );
+CREATE INDEX ON audit (actor, id);
+CREATE INDEX ON audit (action, id);
+CREATE INDEX ON audit (lower(subject), id);
+CREATE INDEX ON audit (id) WHERE refusal <> '';
+CREATE INDEX ON audit USING brin (at);
 
 -- The advisory lock's key, here and below, is 'regent' read as a number.
 CREATE FUNCTION regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)

@@ -3,6 +3,7 @@ package authority
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,7 @@ type Term struct {
 	lease    *cluster.Lease
 	database string
 	mark     atomic.Uint64
+	writes   atomic.Pointer[sync.RWMutex] // held by those begun since the last AwaitWrites
 }
 
 // Context ends with the term.
@@ -38,7 +40,18 @@ func (t *Term) Authority() cluster.Authority { return t.lease.Authority }
 // Write runs fn in one fenced transaction, and commits it if fn returns nil.
 // Use the context that fn is given, which carries the deadline.
 func (t *Term) Write(ctx context.Context, fn func(context.Context, *Tx) error) error {
+	writes := t.writes.Load()
+	writes.RLock()
+	defer writes.RUnlock()
 	return t.write(ctx, t.db.pool, callTimeout, fn)
+}
+
+// AwaitWrites returns once every Write that began before it has ended. It holds
+// up no later one.
+func (t *Term) AwaitWrites() {
+	earlier := t.writes.Swap(&sync.RWMutex{})
+	earlier.Lock()
+	defer earlier.Unlock()
 }
 
 func (t *Term) write(ctx context.Context, pool *pgxpool.Pool, timeout time.Duration, fn func(context.Context, *Tx) error) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/raft"
@@ -18,9 +19,10 @@ type Mark struct {
 
 // state is all that Raft replicates.
 type state struct {
-	Roster Roster `json:"roster"`
-	Epoch  Epoch  `json:"epoch"`
-	Mark   Mark   `json:"mark"`
+	Roster Roster   `json:"roster"`
+	Epoch  Epoch    `json:"epoch"`
+	Mark   Mark     `json:"mark"`
+	Keys   []string `json:"keys"` // the IDs of the master keys, in order of use
 }
 
 // command is one Raft log entry. Exactly one field is set.
@@ -28,6 +30,7 @@ type command struct {
 	Begin  *Roster `json:"begin,omitempty"` // a new epoch; the founder's roster seeds an empty state
 	Mark   *Mark   `json:"mark,omitempty"`
 	Roster *Roster `json:"roster,omitempty"`
+	Key    string  `json:"key,omitempty"` // the master key that seals from here on
 }
 
 func (s state) apply(c command) (state, error) {
@@ -47,6 +50,8 @@ func (s state) apply(c command) (state, error) {
 			return s, errors.New("the roster changed meanwhile; try again")
 		}
 		s.Roster = *c.Roster
+	case c.Key != "":
+		s.Keys = append(slices.Clip(s.Keys), c.Key)
 	default:
 		return s, errors.New("unknown Raft command")
 	}
@@ -56,6 +61,7 @@ func (s state) apply(c command) (state, error) {
 // fsm adapts state to raft.FSM.
 type fsm struct {
 	onRoster func(Roster)
+	onKeys   func(ids []string)
 
 	mu    sync.Mutex
 	state state
@@ -69,6 +75,7 @@ func (f *fsm) get() state {
 
 func (f *fsm) set(s state) {
 	f.onRoster(s.Roster)
+	f.onKeys(s.Keys)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.state = s

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -48,10 +47,10 @@ func (f *Folder) Found(name, address string) error {
 	return f.settle(s, roster.with(Main{ID: f.id, Name: name, Address: address}))
 }
 
-// Join makes this main part of an existing cluster. ask carries a certificate
+// Join makes this main part of an existing cluster. apply carries a certificate
 // request to the leader. If Join is interrupted, it can be called again with
 // the same token, because the request comes from the same key.
-func (f *Folder) Join(ctx context.Context, ask func(request []byte) (Admission, error)) error {
+func (f *Folder) Join(ctx context.Context, apply func(request []byte) (Admission, error)) error {
 	if last, err := f.store.LastIndex(); err != nil {
 		return err
 	} else if last > 0 {
@@ -61,7 +60,7 @@ func (f *Folder) Join(ctx context.Context, ask func(request []byte) (Admission, 
 	if err != nil {
 		return err
 	}
-	admission, err := ask(request)
+	admission, err := apply(request)
 	if err != nil {
 		return err
 	}
@@ -72,32 +71,21 @@ func (f *Folder) Join(ctx context.Context, ask func(request []byte) (Admission, 
 	config := clientTLS(ca, func() (*tls.Certificate, error) {
 		return &tls.Certificate{Certificate: [][]byte{admission.Certificate}, PrivateKey: f.key}, nil
 	})
-	s, err := backoff.Retry(ctx, func() (s secrets, err error) {
+	h, err := backoff.Retry(ctx, func() (h handout, err error) {
 		for _, m := range admission.Roster.Mains {
 			if m.ID == f.id {
 				continue
 			}
-			if s, err = fetchSecrets(ctx, config, m); err == nil {
+			if err = ask(ctx, config, m, topicKeys, &h); err == nil {
 				break
 			}
 		}
-		return s, err
+		return h, err
 	}, backoff.WithMaxElapsedTime(30*time.Second))
 	if err != nil {
 		return fmt.Errorf("fetch the cluster's keys: %w", err)
 	}
-	return f.settle(s, admission.Roster)
-}
-
-func fetchSecrets(ctx context.Context, config *tls.Config, from Main) (s secrets, err error) {
-	conn, err := dialPeer(ctx, config, from, protoKeys)
-	if err != nil {
-		return s, err
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
-	err = json.NewDecoder(conn).Decode(&s)
-	return s, err
+	return f.settle(h.Secrets, h.Roster)
 }
 
 func (f *Folder) settle(s secrets, roster Roster) error {

@@ -6,33 +6,54 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
 
 	"golang.org/x/crypto/chacha20poly1305"
 )
 
-// sealFormat is the first byte of every sealed value.
-const sealFormat = 1
-
 // secrets is a keyring as it rests in the data folder and travels to a peer.
 type secrets struct {
-	CACertificate []byte `json:"ca_certificate"`
-	CAKey         []byte `json:"ca_key"`
-	SealKey       []byte `json:"seal_key"`
-	StampKey      []byte `json:"stamp_key"`
+	CACertificate []byte      `json:"ca_certificate"`
+	CAKey         []byte      `json:"ca_key"`
+	StampKey      []byte      `json:"stamp_key"`
+	MasterKeys    []masterKey `json:"master_keys"` // only ever added to
+}
+
+type masterKey []byte
+
+func newMasterKey() masterKey { return randomBytes(chacha20poly1305.KeySize) }
+
+// id is a fingerprint, so a wrong or damaged key cannot pass for the right one,
+// and two leaders cannot give one name to different keys.
+func (m masterKey) id() string {
+	sum := sha256.Sum256(slices.Concat([]byte("regent master key "), m))
+	return hex.EncodeToString(sum[:keyIDSize])
 }
 
 // Keyring holds the keys that all mains share and PostgreSQL never sees.
 type Keyring struct {
+	ca       *x509.Certificate
+	caKey    crypto.Signer
+	stampKey []byte
+
+	grew Signal
+
+	mu      sync.RWMutex
 	secrets secrets
-	ca      *x509.Certificate
-	caKey   crypto.Signer
+	held    map[string]masterKey // by ID
+	digest  string               // of held; equal on mains that hold the same keys
+	used    []string             // the IDs that Raft has put in use; the last one seals
 }
 
 func newSecrets() (secrets, error) {
 	certificate, key, err := newCA()
-	return secrets{certificate, key, randomBytes(chacha20poly1305.KeySize), randomBytes(sha256.Size)}, err
+	return secrets{certificate, key, randomBytes(sha256.Size), []masterKey{newMasterKey()}}, err
 }
 
 func newKeyring(s secrets) (*Keyring, error) {
@@ -44,36 +65,70 @@ func newKeyring(s secrets) (*Keyring, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the CA key: %w", err)
 	}
-	return &Keyring{secrets: s, ca: ca, caKey: caKey}, nil
+	if !caKey.PublicKey.Equal(ca.PublicKey) {
+		return nil, errors.New("the CA key in " + keyringFile + " is not the CA's; copy the file from another main")
+	}
+	k := &Keyring{ca: ca, caKey: caKey, stampKey: s.StampKey}
+	k.hold(s)
+	return k, nil
 }
 
-// Seal encrypts a value for storage. It opens only with the same binding,
-// which should name the row that holds it.
-func (k *Keyring) Seal(plain []byte, binding string) ([]byte, error) {
-	aead, err := chacha20poly1305.NewX(k.secrets.SealKey)
-	if err != nil {
-		return nil, err
+func (k *Keyring) hold(s secrets) {
+	held := map[string]masterKey{}
+	for _, key := range s.MasterKeys {
+		held[key.id()] = key
 	}
-	nonce := randomBytes(aead.NonceSize())
-	return aead.Seal(append([]byte{sealFormat}, nonce...), nonce, plain, []byte(binding)), nil
+	digest := KeyID([]byte(strings.Join(slices.Sorted(maps.Keys(held)), "")))
+	defer k.grew.Notify()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.secrets, k.held, k.digest = s, held, digest
 }
 
-// Open reverses Seal.
-func (k *Keyring) Open(sealed []byte, binding string) ([]byte, error) {
-	aead, err := chacha20poly1305.NewX(k.secrets.SealKey)
-	if err != nil {
-		return nil, err
+func (k *Keyring) use(ids []string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.used = ids
+}
+
+func (k *Keyring) contents() (s secrets, digest string) {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.secrets, k.digest
+}
+
+func (k *Keyring) find(id string) masterKey {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.held[id]
+}
+
+// Current returns the ID of the master key that seals. It is empty until this
+// main has heard from a leader.
+func (k *Keyring) Current() string {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	if len(k.used) == 0 {
+		return ""
 	}
-	body := 1 + aead.NonceSize()
-	if len(sealed) < body || sealed[0] != sealFormat {
-		return nil, errors.New("the sealed value has an unknown format")
+	return k.used[len(k.used)-1]
+}
+
+// lacking says which of the cluster's keys this main does not hold, if any.
+func (k *Keyring) lacking() string {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	for _, id := range k.used {
+		if k.held[id] == nil {
+			return "it lacks master key " + id + " and will not lead; start a main that has it, or put back the " + keyringFile + " that this cluster made"
+		}
 	}
-	return aead.Open(nil, sealed[1:body], sealed[body:], []byte(binding))
+	return ""
 }
 
 // Stamp returns a tag for text that only this cluster's mains can compute.
 func (k *Keyring) Stamp(text string) []byte {
-	mac := hmac.New(sha256.New, k.secrets.StampKey)
+	mac := hmac.New(sha256.New, k.stampKey)
 	mac.Write([]byte(text))
 	return mac.Sum(nil)
 }

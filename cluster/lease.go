@@ -40,6 +40,9 @@ func (n *Node) Begin(ctx context.Context) (*Lease, error) {
 	n.lease = lease
 	n.mu.Unlock()
 	s, err := n.apply(lease.ctx, command{Begin: new(n.Roster())})
+	if err == nil {
+		err = n.readyKeys(lease.ctx)
+	}
 	if err != nil {
 		lease.End(err)
 		return nil, err

@@ -44,6 +44,9 @@ func (n *Node) CanRemove(m Main) error {
 		return Refusal(fmt.Sprintf("without main %s only %d of %d voters would be working, which is no quorum; bring the others back, or remove them first",
 			m.Name, working, len(rest)))
 	}
+	if count(rest, func(v view) bool { return n.current(v) && !v.beat.Keyless }) < majority(len(rest)) {
+		return Refusal(fmt.Sprintf("without main %s too few voters would hold the master key; `regent cluster status` says which lack it", m.Name))
+	}
 	return nil
 }
 

@@ -51,6 +51,8 @@ type Node struct {
 	rosterChanged Signal
 	adopting      sync.Mutex // orders writes of the roster file
 	reshaping     sync.Mutex // one membership change at a time
+	keeping       sync.Mutex // orders writes of the keyring file
+	answers       sync.Map   // topic to func() any
 
 	mu            sync.Mutex
 	roster        Roster
@@ -90,7 +92,8 @@ func Start(config Config) (*Node, error) {
 		peers:       map[string]*peer{},
 	}
 	n.clientTLS = clientTLS(keys.ca, n.certificate.get)
-	n.fsm = &fsm{onRoster: n.adopt}
+	n.fsm = &fsm{onRoster: n.adopt, onKeys: keys.use}
+	n.Answer(topicKeys, n.handOut)
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.setRoster(roster)
 	err = n.startRaft()

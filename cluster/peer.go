@@ -109,6 +109,7 @@ func (n *Node) setRoster(roster Roster) {
 			p.ctx, p.remove = context.WithCancel(n.ctx)
 			n.peers[m.ID] = p
 			n.tasks.Go(func() { n.followPulse(p) })
+			n.tasks.Go(func() { n.followKeys(p) })
 		}
 	}
 }

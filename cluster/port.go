@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -15,7 +14,7 @@ import (
 const (
 	protoRaft  = "regent-raft/1"
 	protoPulse = "regent-pulse/1"
-	protoKeys  = "regent-keys/1"
+	protoAsk   = "regent-ask/1"
 	protoHTTP  = "http/1.1"
 )
 
@@ -38,7 +37,7 @@ func (n *Node) serverTLS() *tls.Config {
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return n.certificate.get() },
 	}
 	internal := public.Clone()
-	internal.NextProtos = []string{protoRaft, protoPulse, protoKeys, protoHTTP}
+	internal.NextProtos = []string{protoRaft, protoPulse, protoAsk, protoHTTP}
 	internal.ClientAuth = tls.VerifyClientCertIfGiven
 	internal.ClientCAs = poolOf(n.keys.ca)
 	public.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
@@ -88,10 +87,8 @@ func (n *Node) route(conn *tls.Conn) {
 		n.streams.deliver(bind(p.ctx, conn))
 	case protoPulse:
 		n.sendPulse(p, bind(p.ctx, conn))
-	case protoKeys:
-		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
-		_ = json.NewEncoder(conn).Encode(n.keys.secrets) // the peer asks again
-		conn.Close()
+	case protoAsk:
+		n.answer(p, bind(p.ctx, conn))
 	}
 }
 

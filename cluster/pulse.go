@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net"
@@ -25,6 +26,8 @@ type beat struct {
 	Serving  bool   `json:"serving,omitempty"` // it leads and takes writes
 	Stalled  bool   `json:"stalled,omitempty"` // its Raft store is stuck
 	Trouble  string `json:"trouble,omitempty"` // why else it should not lead
+	Keys     string `json:"keys"`              // a digest of the master keys on its disk
+	Keyless  bool   `json:"keyless,omitempty"` // they lack one that the cluster has used
 
 	// A main that suspects RaftTerm's leader also says where its log ends.
 	Suspects bool   `json:"suspects,omitempty"`
@@ -50,8 +53,10 @@ func (n *Node) beat() beat {
 		Epoch:    n.fsm.get().Epoch,
 		Stalled:  n.store.stalled(),
 	}
+	_, b.Keys = n.keys.contents()
+	lacking := n.keys.lacking()
 	n.mu.Lock()
-	b.Trouble = n.trouble
+	b.Trouble, b.Keyless = cmp.Or(lacking, n.trouble), lacking != ""
 	b.Serving = n.lease != nil && n.lease.serving && n.holds(n.lease)
 	b.Suspects = n.suspectedTerm != 0 && n.suspectedTerm == b.RaftTerm
 	n.mu.Unlock()

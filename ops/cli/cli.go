@@ -86,12 +86,14 @@ REGENT_TOKEN and REGENT_CA_FILE.`
 		a.run(),
 		a.session(),
 		a.project(),
+		a.secret(),
 		a.inbox(),
 	)
 	group(groupManage, "Manage:",
 		a.cluster(),
 		a.machine(),
 		a.token(),
+		a.audit(),
 	)
 	group(groupDaemons, "Daemons:",
 		a.main(),

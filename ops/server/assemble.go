@@ -9,6 +9,7 @@ import (
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/audit"
 	"github.com/regent/regent/services/identity"
 	"github.com/regent/regent/services/inbox"
 	"github.com/regent/regent/services/machines"
@@ -53,6 +54,8 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	machineService := &machines.Service{Node: node, DB: db, Links: links}
 	sessionService := &sessions.Service{DB: db, Keys: node.Keys(), Links: links, Log: config.Log, Since: time.Now()}
 	peopleService.OnRemove = append(peopleService.OnRemove, sessionService.Disown)
+	vaultService := vault.NewService(node, db)
+	refusals := audit.NewRefusals(node)
 
 	server := &api.Server{Keeper: keeper, DB: db, Keys: node.Keys(), Log: config.Log, Watch: revocations.Watch, Guards: map[api.Access]api.Guard{
 		api.Viewer:     peopleService.Guard,
@@ -63,10 +66,13 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		api.Host:       mainService.Host,
 		api.Machine:    machineService.Machine,
 	}}
+	server.Refused = refusals.Add
 	handler, err := server.Handler(slices.Concat(
 		mainService.Routes(),
 		peopleService.Routes(),
 		projects.Routes(),
+		vaultService.Routes(),
+		audit.Routes(),
 		machineService.Routes(),
 		sessionService.Routes(),
 		inbox.Routes(inbox.Effects{}),
@@ -75,6 +81,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		[]authority.Worker{api.Pruner(), inbox.Pruner()},
 		[]authority.Worker{peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
 		sessionService.Workers(),
+		[]authority.Worker{vaultService.Rotator(), refusals.Recorder()},
 	)
 	return app{keeper, workers, handler, []func(context.Context){revocations.Run}}, err
 }

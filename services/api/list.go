@@ -3,6 +3,8 @@ package api
 import (
 	"cmp"
 	"crypto/rand"
+	"math"
+	"strconv"
 	"strings"
 )
 
@@ -16,6 +18,18 @@ type Page struct {
 
 // Fetch is how many rows to read: one more than fit, to learn if more follow.
 func (p Page) Fetch() int { return cmp.Or(p.Limit, defaultLimit) + 1 }
+
+// Before reads the cursor of a list that runs down a serial number.
+func (p Page) Before() (int64, error) {
+	if p.Cursor == "" {
+		return math.MaxInt64, nil
+	}
+	serial, err := strconv.ParseInt(p.Cursor, 10, 64)
+	if err != nil {
+		return 0, Invalid("cursor must be the next_cursor of an earlier page")
+	}
+	return serial, nil
+}
 
 // List is one page. Next is the cursor of the following one, if there is one.
 type List[T any] struct {

@@ -38,6 +38,7 @@ func (x *exchange) mutate(term *authority.Term, fn func(context.Context, *Change
 	ctx := context.WithoutCancel(x.r.Context())
 	change := &Change{Call: x.call, Term: term}
 	change.address, _, _ = net.SplitHostPort(x.r.RemoteAddr)
+	x.change = change
 	var body []byte
 	err = term.Write(ctx, func(ctx context.Context, tx *authority.Tx) error {
 		change.Tx = tx

@@ -76,6 +76,7 @@ func (x *exchange) refuse(err error) {
 		}
 		problem = Errorf(http.StatusInternalServerError, "the request failed; the main's log says why")
 	}
+	x.audit(problem)
 	problem.write(x.w)
 }
 

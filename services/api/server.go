@@ -29,6 +29,8 @@ type Server struct {
 	// Watch returns a context that ends when the caller's credential does.
 	Watch func(context.Context, Caller) (context.Context, context.CancelFunc)
 	Log   *slog.Logger
+	// Refused is told of each refusal for the audit log, and must not block.
+	Refused func(attempt authority.Attempt, stranger bool)
 }
 
 // Handler serves routes and their OpenAPI document. It refuses a table in which
@@ -69,11 +71,12 @@ func unrouted(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 // exchange is one request and its reply.
 type exchange struct {
 	*Server
-	route *Route
-	w     http.ResponseWriter
-	r     *http.Request
-	call  Call
-	body  []byte
+	route  *Route
+	w      http.ResponseWriter
+	r      *http.Request
+	call   Call
+	body   []byte
+	change *Change // once a mutation has begun
 }
 
 func (x *exchange) serve(guard Guard) (err error) {

@@ -40,7 +40,7 @@ type Exposure struct {
 var exposures = []Exposure{
 	{"the database credentials", "change the password, and restart each main with the new URL"},
 	{"the owner's token, which passed through it", "run `regent token reset` on a main's host"},
-	{"the sealing key, and so every session's environment values", "change the secrets that sessions were given"},
+	{"the master key, and so every secret, credential and session's environment", "run `regent secret rotate-key`, and then change those values"},
 	{"the CA's key", "mains and brokers refuse it all the same, but it could pose as a main to a CLI or a newcomer; take its address out of REGENT_URL and erase its data folder"},
 }
 
