@@ -105,11 +105,12 @@ func TestOnlyAKeyOnTheRosterIsAPeer(t *testing.T) {
 	require.NoError(t, err)
 	fetchKeys := func(certificate func(*tls.CertificateRequestInfo) (*tls.Certificate, error)) []byte {
 		config := asPeer.Clone()
-		config.NextProtos, config.GetClientCertificate = []string{"regent-keys/1"}, certificate
+		config.NextProtos, config.GetClientCertificate = []string{"regent-ask/1"}, certificate
 		conn, err := tls.Dial("tcp", a[0].Address, config)
 		require.NoError(t, err)
 		defer conn.Close()
 		require.NoError(t, conn.SetDeadline(time.Now().Add(regenttest.Patience)))
+		_, _ = io.WriteString(conn, `"keys" `) // it may have hung up already
 		reply := make([]byte, 1)
 		n, _ := io.ReadFull(conn, reply)
 		return reply[:n]

@@ -31,7 +31,7 @@ func TestEveryRouteAsAStrangerAndOnAMember(t *testing.T) {
 		}
 	}
 	require.NoError(t, json.Unmarshal([]byte(c.Send(member, regenttest.Request{Path: "/api/v1/openapi.json"}).Body), &document))
-	audited := c.Count(`SELECT count(*) FROM audit`)
+	audited := c.Count(`SELECT count(*) FROM audit WHERE refusal = ''`)
 
 	var public []string
 	for path, methods := range document.Paths {
@@ -63,5 +63,5 @@ func TestEveryRouteAsAStrangerAndOnAMember(t *testing.T) {
 		}
 	}
 	assert.ElementsMatch(t, open, public)
-	assert.Equal(t, audited, c.Count(`SELECT count(*) FROM audit`))
+	assert.Equal(t, audited, c.Count(`SELECT count(*) FROM audit WHERE refusal = ''`))
 }

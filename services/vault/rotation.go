@@ -28,7 +28,7 @@ const rotationColumns = `id, coalesce(key, '') AS key, resealed, problem, reques
 	CASE WHEN key IS NULL THEN 'requested' WHEN finished_at IS NULL THEN 'resealing' ELSE 'finished' END AS state`
 
 type rotationRef struct {
-	ID int64 `param:"id" json:"-"`
+	ID api.Name `param:"id" json:"-"`
 }
 
 func (s *Service) requestRotation(ctx context.Context, c *api.Change, _ api.None) (Rotation, error) {
@@ -44,8 +44,8 @@ func (s *Service) requestRotation(ctx context.Context, c *api.Change, _ api.None
 }
 
 func showRotation(ctx context.Context, c *api.Call, in rotationRef) (Rotation, error) {
-	r, err := authority.One[Rotation](ctx, c.DB, `SELECT `+rotationColumns+` FROM key_rotations WHERE id = $1`, in.ID)
-	return r, api.IfMissing(err, api.NotFound("no rotation has the ID %d", in.ID))
+	r, err := authority.One[Rotation](ctx, c.DB, `SELECT `+rotationColumns+` FROM key_rotations WHERE id::text = $1`, in.ID)
+	return r, api.IfMissing(err, api.NotFound("no rotation has the ID %.64q", in.ID))
 }
 
 func listRotations(ctx context.Context, c *api.Call, page api.Page) (api.List[Rotation], error) {
