@@ -86,6 +86,7 @@ func environment(session link.Session, account *runner.Account) map[string]strin
 		maps.DeleteFunc(env, func(name, _ string) bool { return slices.Contains(personal, name) })
 		env["HOME"], env["LOGNAME"], env["USER"] = account.Home, account.Name, account.Name
 	}
+	maps.Copy(env, session.Secrets)
 	maps.Copy(env, session.Env)
 	env["REGENT_SESSION"], env["REGENT_ATTEMPT"] = session.ID, strconv.Itoa(session.Attempt)
 	return env

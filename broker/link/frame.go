@@ -10,8 +10,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// maxFrame holds the largest session that the API's 1 MiB can describe.
-const maxFrame = 2 << 20
+// maxFrame holds the largest session that the API's 1 MiB can describe, with its
+// project's secrets.
+const maxFrame = 4 << 20
 
 // ErrMalformed is a frame that breaks the protocol. It costs the link.
 var ErrMalformed = errors.New("malformed frame")

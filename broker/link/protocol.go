@@ -83,6 +83,10 @@ type Session struct {
 	Command []string          `json:"command"`
 	Dir     string            `json:"dir,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	// Secrets are variables too, whose values are redacted from all that is kept.
+	Secrets map[string]string `json:"secrets,omitempty"`
+	// Obstacle, if set, is why the attempt must fail instead of starting.
+	Obstacle string `json:"obstacle,omitempty"`
 	// GraceSeconds is how long its processes get between SIGTERM and SIGKILL.
 	GraceSeconds int `json:"grace_seconds"`
 	// TimeLimitSeconds, if set, counts from FirstStart, or else from this launch.

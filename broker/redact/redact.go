@@ -90,8 +90,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 // only the rest of that secret is masked.
 func (w *Writer) Flush() error { return w.pass(math.MaxInt64) }
 
-// Holding reports whether Flush has anything to pass on.
-func (w *Writer) Holding() bool { return len(w.held) > 0 }
+// Held returns how many bytes Flush would pass on.
+func (w *Writer) Held() int { return len(w.held) }
 
 // hide adds a match. Secrets that overlap share one mask.
 func (w *Writer) hide(s span) {

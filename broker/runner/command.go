@@ -26,8 +26,11 @@ type command struct {
 	reads   atomic.Int64 // rises before and after each read of the terminal
 }
 
-func start(job Job, log io.Writer) (*command, error) {
+func start(job Job, output io.Writer) (*command, error) {
 	session := job.Session
+	if session.Obstacle != "" {
+		return nil, errors.New(session.Obstacle)
+	}
 	c := &command{grace: seconds(session.GraceSeconds), drained: make(chan struct{})}
 	if left := seconds(session.TimeLimitSeconds); left > 0 {
 		if session.FirstStart != nil {
@@ -49,9 +52,7 @@ func start(job Job, log io.Writer) (*command, error) {
 	go func() { _, _ = io.Copy(c.terminal, os.Stdin) }()
 	go func() {
 		defer close(c.drained)
-		if _, err := io.Copy(io.MultiWriter(log, os.Stdout), c); err != nil {
-			_, _ = io.Copy(log, c) // tmux may be what failed
-		}
+		_, _ = io.Copy(output, c)
 	}()
 	return c, nil
 }

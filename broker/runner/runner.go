@@ -57,12 +57,15 @@ func Run(socket string) error {
 		return err
 	}
 	go r.serve(listener)
-	if cmd, err := start(job, r.log); err != nil {
-		status.State, status.StartedAt, status.Error = link.Failed, nil, err.Error()
+	secrets := secretsOf(job.Session)
+	output := newRedaction(secrets, r.log, os.Stdout)
+	if cmd, err := start(job, output); err != nil {
+		status.State, status.StartedAt, status.Error = link.Failed, nil, secrets.Text(err.Error())
 	} else {
 		broker.Close()
 		status.State = link.Exited
 		status.ExitCode, status.Error = cmd.wait(signals, r.stops)
+		output.flush()
 		r.log.sync()
 	}
 	status.EndedAt = new(time.Now().UTC())

@@ -2,6 +2,7 @@ package sessions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/machines"
+	"github.com/regent/regent/services/vault"
 )
 
 const (
@@ -97,7 +99,7 @@ func (s *Service) send(ctx context.Context, term *authority.Term, l *machines.Li
 		_, err = link.Stop.Call(ctx, l.Conn, a, link.StopRequest{ID: o.ID, Attempt: o.Attempt, GraceSeconds: o.GraceSeconds})
 	default:
 		var session link.Session
-		if session, err = s.describe(o); err == nil {
+		if session, err = s.describe(ctx, o); err == nil {
 			_, err = link.Launch.Call(ctx, l.Conn, a, session)
 		}
 	}
@@ -105,13 +107,18 @@ func (s *Service) send(ctx context.Context, term *authority.Term, l *machines.Li
 }
 
 // describe returns all that a broker needs to launch an order's session.
-func (s *Service) describe(o order) (link.Session, error) {
+func (s *Service) describe(ctx context.Context, o order) (link.Session, error) {
 	env, err := s.openEnv(o.ID, o.Env)
 	if err != nil {
 		return link.Session{}, fmt.Errorf("open the environment of session %s: %w", o.ID, err)
 	}
-	return link.Session{
+	session := link.Session{
 		ID: o.ID, Attempt: o.Attempt, Command: o.Command, Dir: o.Dir, Env: env,
 		GraceSeconds: o.GraceSeconds, TimeLimitSeconds: o.TimeLimitSeconds, FirstStart: o.StartedAt,
-	}, nil
+	}
+	session.Secrets, err = vault.Environment(ctx, s.DB, s.Keys, o.Project)
+	if errors.Is(err, vault.ErrDamaged) { // trying again would hold up the machine's other sessions
+		session.Obstacle, err = err.Error(), nil
+	}
+	return session, err
 }
