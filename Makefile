@@ -27,6 +27,7 @@ lint:
 	"$$($(GOLANGCI_LINT))" run $(PACKAGES)
 
 bench: runtime build
+	@ops/setup/need openssh-server openssh-client
 	ETCD="$$($(ETCD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 

@@ -86,5 +86,6 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 		link.Forget.Reply(s.forget),
 		link.ReadOutput.Reply(s.output),
 	}}
+	l.handlers = append(l.handlers, s.terminalHandlers()...)
 	return l.keep(ctx)
 }

@@ -77,10 +77,10 @@ func (l *links) keep(ctx context.Context) error {
 func (l *links) keepOne(ctx context.Context, m link.Main, rosters chan<- link.Roster) {
 	pause := &backoff.ExponentialBackOff{InitialInterval: firstRedial, Multiplier: 1.5, RandomizationFactor: 0.5, MaxInterval: maxRedial}
 	for logged := ""; ctx.Err() == nil; {
-		conn, err := l.dial(ctx, m)
+		conn, err := l.dial(ctx, m, false)
 		if err == nil {
 			l.log.Info("linked", "main", m.Name)
-			err = l.serve(ctx, conn, rosters)
+			err = l.serve(ctx, m, conn, rosters)
 			logged = ""
 			pause.Reset()
 		}
@@ -95,9 +95,13 @@ func (l *links) keepOne(ctx context.Context, m link.Main, rosters chan<- link.Ro
 	}
 }
 
-func (l *links) dial(ctx context.Context, m link.Main) (*link.Conn, error) {
+func (l *links) dial(ctx context.Context, m link.Main, lane bool) (*link.Conn, error) {
 	dialer := websocket.Dialer{TLSClientConfig: l.identity.tlsTo(m), HandshakeTimeout: dialTimeout, Subprotocols: []string{link.Subprotocol}}
-	ws, reply, err := dialer.DialContext(ctx, "wss://"+m.Address+link.Path, nil)
+	url := "wss://" + m.Address + link.Path
+	if lane {
+		url, dialer.WriteBufferSize = url+"?"+link.LaneParam, link.LaneBuffer
+	}
+	ws, reply, err := dialer.DialContext(ctx, url, nil)
 	if reply != nil {
 		defer reply.Body.Close()
 	}
@@ -112,9 +116,10 @@ func (l *links) dial(ctx context.Context, m link.Main) (*link.Conn, error) {
 }
 
 // serve returns why the link ended.
-func (l *links) serve(ctx context.Context, conn *link.Conn, rosters chan<- link.Roster) error {
+func (l *links) serve(ctx context.Context, m link.Main, conn *link.Conn, rosters chan<- link.Roster) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return conn.Serve(ctx, l.obey, l.handlers...) })
+	lane := func(ctx context.Context) (*link.Conn, error) { return l.dial(ctx, m, true) }
+	group.Go(func() error { return conn.Serve(ctx, l.obey, link.WithLane(lane, l.obey, l.handlers)...) })
 	group.Go(func() error {
 		stream, err := link.WatchRoster.Open(ctx, conn, struct{}{})
 		if err != nil {

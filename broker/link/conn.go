@@ -1,8 +1,10 @@
 package link
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -16,7 +18,10 @@ const (
 )
 
 // Conn is one link.
-type Conn struct{ session *yamux.Session }
+type Conn struct {
+	session *yamux.Session
+	bulk    bulkLane
+}
 
 // Client makes a link of the broker's end of a WebSocket.
 func Client(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, ws) }
@@ -33,7 +38,7 @@ func newConn(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error
 	if err != nil {
 		return nil, errors.Join(err, ws.Close())
 	}
-	return &Conn{session}, nil
+	return &Conn{session: session, bulk: bulkLane{turn: make(chan struct{}, 1), joined: make(chan *Conn, 1)}}, nil
 }
 
 // Close ends the link and all its streams.
@@ -43,6 +48,7 @@ func (c *Conn) Close() { _ = c.session.Close() }
 type byteStream struct {
 	ws      *websocket.Conn
 	message io.Reader
+	header  []byte // held back until its data is written
 }
 
 func (b *byteStream) Read(p []byte) (n int, err error) {
@@ -59,11 +65,30 @@ func (b *byteStream) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
+// Write joins a header to its data, which yamux writes apart. That halves the
+// packets, and the times that the other end wakes, for each keystroke.
 func (b *byteStream) Write(p []byte) (int, error) {
-	if err := b.ws.WriteMessage(websocket.BinaryMessage, p); err != nil {
+	if len(b.header) == 0 && announcesData(p) {
+		b.header = append(b.header, p...)
+		return len(p), nil
+	}
+	message := joined.Get().(*[]byte)
+	defer joined.Put(message)
+	*message = append(append((*message)[:0], b.header...), p...)
+	b.header = b.header[:0]
+	if err := b.ws.WriteMessage(websocket.BinaryMessage, *message); err != nil {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+// joined lends buffers, so that an idle link holds none.
+var joined = sync.Pool{New: func() any { return new([]byte) }}
+
+// announcesData reads a header as yamux's specification lays it out: version,
+// type (0 is data), flags, stream and length.
+func announcesData(header []byte) bool {
+	return len(header) == 12 && header[1] == 0 && binary.BigEndian.Uint32(header[8:]) > 0
 }
 
 func (b *byteStream) Close() error { return b.ws.Close() }

@@ -3,6 +3,8 @@ package link
 import (
 	"context"
 	"errors"
+	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -13,6 +15,7 @@ import (
 type Stream struct {
 	raw    *yamux.Stream
 	unbind func() bool
+	over   atomic.Bool
 }
 
 func newStream(ctx context.Context, raw *yamux.Stream) *Stream {
@@ -23,6 +26,7 @@ func newStream(ctx context.Context, raw *yamux.Stream) *Stream {
 
 // abort also wakes a reader, which closing a yamux stream alone does not.
 func (s *Stream) abort() {
+	s.over.Store(true)
 	_ = s.raw.SetDeadline(time.Unix(1, 0))
 	_ = s.raw.Close()
 }
@@ -32,6 +36,9 @@ func (s *Stream) Close() {
 	s.unbind()
 	s.abort()
 }
+
+// Cut returns a channel that closes when the stream's link has ended.
+func (s *Stream) Cut() <-chan struct{} { return s.raw.Session().CloseChan() }
 
 // Send writes one value.
 func (s *Stream) Send(value any) error { return writeFrame(s.raw, frame{}, value) }
@@ -48,6 +55,19 @@ func (s *Stream) Receive(value any) error {
 	}
 	return s.check(err)
 }
+
+// Read reads plain bytes, for an operation that has gone over to them. Once the
+// stream has ended here, what had already arrived is withheld too: it may be a
+// deposed leader's.
+func (s *Stream) Read(p []byte) (int, error) {
+	if s.over.Load() {
+		return 0, net.ErrClosed
+	}
+	return s.raw.Read(p)
+}
+
+// Write writes plain bytes.
+func (s *Stream) Write(p []byte) (int, error) { return s.raw.Write(p) }
 
 func (s *Stream) check(err error) error {
 	if errors.Is(err, ErrMalformed) {

@@ -26,7 +26,7 @@ type command struct {
 	reads   atomic.Int64 // rises before and after each read of the terminal
 }
 
-func start(job Job, output io.Writer) (*command, error) {
+func start(job Job, output io.Writer, tty *terminal) (*command, error) {
 	session := job.Session
 	if session.Obstacle != "" {
 		return nil, errors.New(session.Obstacle)
@@ -49,7 +49,7 @@ func start(job Job, output io.Writer) (*command, error) {
 		return nil, err
 	}
 	c.tree = watchTree(cmd.Process.Pid)
-	go func() { _, _ = io.Copy(c.terminal, os.Stdin) }()
+	tty.open(job.Folder, c.terminal)
 	go func() {
 		defer close(c.drained)
 		_, _ = io.Copy(output, c)

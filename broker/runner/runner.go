@@ -16,6 +16,7 @@ import (
 
 type runner struct {
 	log   *outputLog
+	tty   *terminal
 	stops chan link.StopRequest
 	ended chan struct{}
 }
@@ -27,7 +28,7 @@ func Run(socket string) error {
 	if err != nil {
 		return err
 	}
-	r := &runner{log: &outputLog{}, stops: make(chan link.StopRequest, 1), ended: make(chan struct{})}
+	r := &runner{log: &outputLog{}, tty: newTerminal(), stops: make(chan link.StopRequest, 1), ended: make(chan struct{})}
 	if err := becomeParent(); err != nil {
 		return err
 	}
@@ -58,14 +59,15 @@ func Run(socket string) error {
 	}
 	go r.serve(listener)
 	secrets := secretsOf(job.Session)
-	output := newRedaction(secrets, r.log, os.Stdout)
-	if cmd, err := start(job, output); err != nil {
+	output := newRedaction(secrets, r.log, r.tty)
+	if cmd, err := start(job, output, r.tty); err != nil {
 		status.State, status.StartedAt, status.Error = link.Failed, nil, secrets.Text(err.Error())
 	} else {
 		broker.Close()
 		status.State = link.Exited
 		status.ExitCode, status.Error = cmd.wait(signals, r.stops)
 		output.flush()
+		r.tty.close()
 		r.log.sync()
 	}
 	status.EndedAt = new(time.Now().UTC())
@@ -92,7 +94,7 @@ func (r *runner) serve(listener net.Listener) {
 func (r *runner) answer(conn net.Conn) {
 	defer conn.Close()
 	var req request
-	if json.NewDecoder(conn).Decode(&req) != nil {
+	if json.NewDecoder(conn).Decode(&req) != nil || r.tty.answer(conn, req) {
 		return
 	}
 	hungUp := make(chan struct{})

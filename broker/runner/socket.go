@@ -28,6 +28,9 @@ var ErrGone = errors.New("the session's runner is not running")
 type request struct {
 	Stop   *link.StopRequest `json:"stop,omitempty"`
 	Beyond *int64            `json:"beyond,omitempty"`
+	// These two are the terminal's, which does reply.
+	Attach *link.Attachment `json:"attach,omitempty"`
+	Send   *link.Input      `json:"send,omitempty"`
 }
 
 // Stop asks the command to end, and has it killed after the grace period.

@@ -84,6 +84,8 @@ REGENT_TOKEN and REGENT_CA_FILE.`
 	}
 	group(groupWork, "Work:",
 		a.run(),
+		a.attach(),
+		a.portForward(),
 		a.session(),
 		a.project(),
 		a.secret(),

@@ -10,14 +10,15 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/regent/regent/broker/screen"
 	"github.com/regent/regent/ops/client"
 )
 
-func (a *app) sessionOutput() *cobra.Command {
+func (a *app) sessionLogs() *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
-		Use: "output SESSION", Short: "Print what a session has printed", Args: takes("SESSION"), ValidArgsFunction: completeSession,
-		Example: "  regent session output -f k3x7q2mfw5a4zt6b",
+		Use: "logs SESSION", Aliases: []string{"output"}, Short: "Print what a session has printed", Args: takes("SESSION"), ValidArgsFunction: completeSession,
+		Example: "  regent session logs -f k3x7q2mfw5a4zt6b",
 		RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error {
 			if !a.json {
 				return a.copyOutput(ctx, c, args[0], follow)
@@ -35,10 +36,23 @@ func (a *app) sessionOutput() *cobra.Command {
 
 func (a *app) copyOutput(ctx context.Context, c *client.Client, id string, follow bool) error {
 	if term.IsTerminal(int(os.Stdout.Fd())) {
-		return c.CopyOutput(ctx, id, follow, a.stdout, a.note)
+		return c.CopyOutput(ctx, id, follow, &shownOnly{w: a.stdout}, a.note)
 	}
 	plain := &plainLines{w: a.stdout}
 	return errors.Join(c.CopyOutput(ctx, id, follow, plain, a.note), plain.flush())
+}
+
+// shownOnly keeps a session's old questions from this terminal, whose answers
+// would land at the next prompt.
+type shownOnly struct {
+	w      io.Writer
+	filter screen.Filter
+}
+
+func (s *shownOnly) Write(data []byte) (int, error) {
+	_, shown := s.filter.Feed(data)
+	_, err := s.w.Write(shown)
+	return len(data), err
 }
 
 // plainLines undoes a terminal's CRLF, so that a pipe gets what the command wrote.

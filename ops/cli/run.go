@@ -114,6 +114,12 @@ func (a *app) follow(ctx context.Context, c *client.Client, id string) error {
 	if err != nil {
 		return err
 	}
+	return a.outcome(session)
+}
+
+// outcome makes a finished session's end this process's own.
+func (a *app) outcome(session sessions.Session) error {
+	id := session.ID
 	if err := a.print(session, func() {}); err != nil {
 		return err
 	}

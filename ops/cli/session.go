@@ -26,7 +26,9 @@ func (a *app) session() *cobra.Command {
 			Example: "  regent session show k3x7q2mfw5a4zt6b --json",
 			RunE:    a.call(a.sessionShow),
 		},
-		a.sessionOutput(),
+		a.sessionLogs(),
+		a.sessionSend(),
+		a.sessionWait(),
 		a.sessionStop(),
 		&cobra.Command{
 			Use: "archive SESSION", Short: "Put an ended session away, and delete its output", Args: takes("SESSION"), ValidArgsFunction: completeSession,

@@ -17,6 +17,7 @@ import (
 	"github.com/regent/regent/services/people"
 	"github.com/regent/regent/services/projects"
 	"github.com/regent/regent/services/sessions"
+	"github.com/regent/regent/services/terminals"
 	"github.com/regent/regent/services/vault"
 )
 
@@ -75,6 +76,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		audit.Routes(),
 		machineService.Routes(),
 		sessionService.Routes(),
+		(&terminals.Service{Sessions: sessionService}).Routes(),
 		inbox.Routes(inbox.Effects{}),
 	))
 	workers := slices.Concat(

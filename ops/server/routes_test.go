@@ -38,7 +38,7 @@ func TestEveryRouteAsAStrangerAndOnAMember(t *testing.T) {
 		for method, route := range methods {
 			request := regenttest.Request{Method: strings.ToUpper(method), Path: regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "x")}
 			name := request.Method + " " + path
-			assert.Equal(t, request.Method != http.MethodGet, route.Mutates, name)
+			assert.Equal(t, request.Method != http.MethodGet || strings.HasSuffix(path, "/terminal") || strings.HasSuffix(path, "/{port}"), route.Mutates, name)
 
 			if route.Access == "anyone" {
 				public = append(public, name)

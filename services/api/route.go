@@ -72,6 +72,7 @@ type Change struct {
 	Repeated func(ctx context.Context, reply []byte) error
 
 	address string
+	key     []byte // the idempotency key, made the caller's own
 }
 
 // Entry returns an audit entry in the caller's name.

@@ -36,6 +36,13 @@ func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) erro
 	if err != nil {
 		return nil // there is no one left to tell
 	}
+	if r.URL.Query().Has(link.LaneParam) {
+		defer conn.Close()
+		if l := s.Links.Get(c.Caller.ID); l != nil {
+			l.Conn.Join(conn)
+		}
+		return nil
+	}
 	ctx, cut := context.WithCancel(s.Node.Context())
 	defer cut()
 	l := &Link{Conn: conn, Machine: c.Caller, ctx: ctx}

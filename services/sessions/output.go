@@ -24,6 +24,17 @@ type outputRequest struct {
 	Wait   int      `param:"wait" json:"-" validate:"min=0,max=60"` // seconds
 }
 
+// Reach returns this main's link to a session's machine, or a problem.
+func (s *Service) Reach(ctx context.Context, session Session) (*link.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, linkWait)
+	defer cancel()
+	l := s.Links.Await(ctx, session.MachineID)
+	if l == nil {
+		return nil, api.Errorf(http.StatusBadGateway, "machine %s, which holds the session, is offline", session.Machine)
+	}
+	return l.Conn, nil
+}
+
 // output reads from the machine, over this main's own link.
 func (s *Service) output(ctx context.Context, c *api.Call, in outputRequest) (link.Output, error) {
 	session, err := s.Find(ctx, c, in.ID, View)
@@ -35,15 +46,16 @@ func (s *Service) output(ctx context.Context, c *api.Call, in outputRequest) (li
 	} else if session.State == link.Cancelled && session.StartedAt == nil {
 		return link.Output{Ended: true}, nil // its machine may never have heard of it
 	}
-	linking, cancel := context.WithTimeout(ctx, linkWait)
-	defer cancel()
-	l := s.Links.Await(linking, session.MachineID)
-	if l == nil {
-		return link.Output{}, api.Errorf(http.StatusBadGateway, "machine %s, which holds the output, is offline", session.Machine)
+	conn, err := s.Reach(ctx, session)
+	if err != nil {
+		return link.Output{}, err
 	}
-	ctx, cancel = context.WithTimeout(ctx, time.Duration(in.Wait)*time.Second+brokerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(in.Wait)*time.Second+brokerTimeout)
 	defer cancel()
-	out, err := link.ReadOutput.Call(ctx, l.Conn, link.OutputRequest{ID: session.ID, Offset: in.Offset, WaitSeconds: in.Wait})
+	var out link.Output
+	if conn, err = conn.Bulk(ctx); err == nil {
+		out, err = link.ReadOutput.Call(ctx, conn, link.OutputRequest{ID: session.ID, Offset: in.Offset, WaitSeconds: in.Wait})
+	}
 	if err != nil {
 		return link.Output{}, api.Errorf(http.StatusBadGateway, "machine %s did not give the output: %v", session.Machine, err)
 	}
