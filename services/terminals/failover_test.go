@@ -37,15 +37,15 @@ func TestATerminalOutlastsItsLeaderAndItsBroker(t *testing.T) {
 	}
 	carryOn("a")
 
-	// The leader freezes with input still in its sockets.
+	// The leader freezes, and wakes to find input in its sockets.
 	forwarded := s.dialEcho(address)
 	frozen := s.Leader()
 	other, otherFile := s.shell(recorder)
 	stale := s.open(frozen, "", other+"/terminal")
 	frozen.Pause()
-	stale.write("STALE")
 	s.AwaitNewLeader(frozen)
 	carryOn("b")
+	stale.write("STALE") // the broker has just obeyed the new leader
 	_, err := io.ReadAll(forwarded)
 	assert.ErrorIs(t, err, syscall.ECONNRESET)
 	s.Heal()
