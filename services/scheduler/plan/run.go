@@ -1,0 +1,47 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Outcome is what became of a slot, or of one attempt at it.
+type Outcome string
+
+// A run is waiting, then perhaps running, and then has one of the others.
+const (
+	Waiting   Outcome = "waiting" // for its backoff or its turn
+	Running   Outcome = "running" // dispatched, and not known to have ended
+	Ran       Outcome = "ran"     // to its end, with an exit code
+	Failed    Outcome = "failed"  // it could not start, or ended unseen
+	Cancelled Outcome = "cancelled"
+	Skipped   Outcome = "skipped"
+	Missed    Outcome = "missed"
+)
+
+// Open reports whether a run with this outcome has yet to end.
+func (o Outcome) Open() bool { return o == Waiting || o == Running }
+
+// Run records one attempt at a slot, or slots that had none.
+type Run struct {
+	Slot     time.Time  `json:"slot"`
+	Attempt  int        `json:"attempt"` // from 1, or 0 if there was none
+	Count    int64      `json:"count"`   // how many slots, from Slot on
+	Outcome  Outcome    `json:"outcome" jsonschema:"enum=waiting,enum=running,enum=ran,enum=failed,enum=cancelled,enum=skipped,enum=missed"`
+	ExitCode *int32     `json:"exit_code" jsonschema:"nullable"`
+	Reason   string     `json:"reason,omitempty"`
+	DueAt    *time.Time `json:"due_at,omitempty"` // the slot, or the end of the backoff
+}
+
+// Succeeded reports whether the command exited with 0.
+func (r Run) Succeeded() bool { return r.Outcome == Ran && r.ExitCode != nil && *r.ExitCode == 0 }
+
+// IDIn returns the ID of the run, and of its session. Whoever derives the run
+// again, even from a database that has lost it, gets an ID that its broker knows.
+func (r Run) IDIn(schedule string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", schedule, r.Slot.UnixMicro(), r.Attempt))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10]))
+}
