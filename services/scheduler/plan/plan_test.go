@@ -142,7 +142,7 @@ func TestEverySlotHasOneRecord(t *testing.T) {
 			for _, run := range p.Runs {
 				id := run.IDIn("s")
 				if records[id] = run; run.Outcome == Running {
-					require.False(t, started[id] || s.Unavailable || run.Slot.After(now))
+					require.False(t, started[id] || s.Unavailable || run.DueAt.After(now))
 					started[id] = true
 				}
 			}
