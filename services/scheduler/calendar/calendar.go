@@ -16,8 +16,10 @@ import (
 	"time"
 )
 
-// maxLength holds a line that lists every value of every field.
-const maxLength = 512
+const (
+	maxLength = 512  // holds a line that lists every value of every field
+	lastYear  = 9999 // of RFC 3339
+)
 
 // Calendar is a set of slots, all in UTC.
 type Calendar interface {
@@ -71,7 +73,7 @@ var shorthands = map[string]string{
 func Upcoming(c Calendar, t time.Time, n int) []time.Time {
 	slots := make([]time.Time, 0, n)
 	for len(slots) < n {
-		if t = c.Next(t); t.IsZero() {
+		if t = c.Next(t); t.IsZero() || t.Year() > lastYear {
 			break
 		}
 		slots = append(slots, t)

@@ -34,10 +34,15 @@ func (l line) Next(t time.Time) time.Time {
 func (l line) nextShown(t time.Time) time.Time {
 	for from := t; ; t = from.Add(-time.Second) {
 		offset, end := stretch(from, l.zone)
-		if slot := l.wall.Next(t.Add(offset)).Add(-offset); slot.Before(end) {
+		slot := l.wall.Next(t.Add(offset)).Add(-offset)
+		if slot.Before(end) {
 			return slot
 		}
 		from = end
+		// Past the reach of a repeat, the stretches before the match hold none.
+		if near := slot.Add(-2 * widestOffset); end.Sub(t) > 2*widestOffset && near.After(end) {
+			from = near
+		}
 	}
 }
 

@@ -53,6 +53,8 @@ type State struct {
 	Open     []Run // waiting, running, or ended since the last plan
 	// Unavailable means that no machine can take a run now.
 	Unavailable bool
+	// Asked means that somebody wants a run now, beside the calendar's.
+	Asked bool
 }
 
 // Plan is what to write.
@@ -84,6 +86,9 @@ func Make(s State, now time.Time) Plan {
 	}
 	if !s.Paused && !s.Cursor.IsZero() && !s.Cursor.After(now) && !s.Unavailable {
 		p.consume()
+	}
+	if s.Asked {
+		p.enqueue(askedSlot(now), 1, now)
 	}
 	p.start()
 	if !s.Paused {
@@ -201,14 +206,13 @@ func Forgo(s State, now time.Time, reason string) Plan {
 	for _, run := range s.Open {
 		if run.Outcome == Waiting {
 			run.Outcome, run.Reason = Cancelled, reason
-		}
-		if run.Outcome != Running {
 			p.Runs = append(p.Runs, run)
 		}
 	}
 	if s.Calendar != nil && !s.Cursor.IsZero() && !s.Cursor.After(now) {
-		count := s.Calendar.Count(s.Cursor.Add(-time.Second), now)
-		p.Runs = append(p.Runs, Run{Slot: s.Cursor, Count: count, Outcome: Skipped, Reason: reason})
+		if count := s.Calendar.Count(s.Cursor.Add(-time.Second), now); count > 0 {
+			p.Runs = append(p.Runs, Run{Slot: s.Cursor, Count: count, Outcome: Skipped, Reason: reason})
+		}
 		p.Cursor = s.Calendar.Next(now)
 	}
 	return p

@@ -39,9 +39,27 @@ type Run struct {
 // Succeeded reports whether the command exited with 0.
 func (r Run) Succeeded() bool { return r.Outcome == Ran && r.ExitCode != nil && *r.ExitCode == 0 }
 
+// askedSlot is never a whole second, so it is no calendar's slot.
+func askedSlot(now time.Time) time.Time { return time.UnixMicro(now.UnixMicro() | 1).UTC() }
+
 // IDIn returns the ID of the run, and of its session. Whoever derives the run
 // again, even from a database that has lost it, gets an ID that its broker knows.
 func (r Run) IDIn(schedule string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", schedule, r.Slot.UnixMicro(), r.Attempt))
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10]))
+}
+
+// String says what became of the run, as in "exit 1" or "3 missed: why".
+func (r Run) String() string {
+	text := string(r.Outcome)
+	if r.Outcome == Ran && r.ExitCode != nil {
+		text = fmt.Sprint("exit ", *r.ExitCode)
+	}
+	if r.Count > 1 {
+		text = fmt.Sprint(r.Count, " ", text)
+	}
+	if r.Reason != "" {
+		text += ": " + r.Reason
+	}
+	return text
 }

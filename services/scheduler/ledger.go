@@ -1,0 +1,93 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/services/inbox"
+	"github.com/regent/regent/services/scheduler/plan"
+	"github.com/regent/regent/services/sessions"
+)
+
+// keptRecords is the length of a schedule's history.
+const keptRecords = 1000
+
+// ledger gathers plans, and writes them with a statement for each table.
+type ledger struct {
+	tx        *authority.Tx
+	now       time.Time
+	runs      []runRow
+	schedules []progress
+	recovered []string
+}
+
+type runRow struct {
+	plan.Run
+	ID         string `json:"id"`
+	ScheduleID string `json:"schedule_id"`
+	Number     int64  `json:"number"`
+	Open       bool   `json:"open"`
+}
+
+// progress is what a plan changes in a schedule's row.
+type progress struct {
+	ID      string     `json:"id"`
+	State   State      `json:"state"`
+	Reason  string     `json:"reason"`
+	Cursor  *time.Time `json:"cursor"`
+	WakeAt  *time.Time `json:"wake_at"`
+	HeldFor *string    `json:"held_for"`
+	Records int64      `json:"records"`
+}
+
+func (l *ledger) record(e *entry, p plan.Plan) {
+	known := map[string]bool{}
+	for _, run := range e.open {
+		known[run.IDIn(e.ID)] = true
+	}
+	for _, run := range p.Runs {
+		id := run.IDIn(e.ID)
+		if !known[id] {
+			e.Records++
+		}
+		l.runs = append(l.runs, runRow{run, id, e.ID, e.Records, run.Outcome.Open()})
+	}
+	l.schedules = append(l.schedules, progress{e.ID, e.State, e.Reason, nullable(p.Cursor), nullable(p.Wake), e.HeldFor, e.Records})
+	switch run := p.Verdict; {
+	case run == nil:
+	case run.Succeeded():
+		l.recovered = append(l.recovered, e.ID)
+	default:
+		runFailed.Alert(l.tx, inbox.Notice{Key: e.ID, Subject: string(e.Name),
+			Message: fmt.Sprintf("A run of schedule %[1]s failed (%[2]s); `regent schedule history %[1]s` says more.", e.Name, run)})
+	}
+}
+
+// write leaves nothing to do but the commit.
+func (l *ledger) write(ctx context.Context, s *sessions.Service) error {
+	if len(l.runs) > 0 {
+		l.tx.Queue(`INSERT INTO schedule_runs AS r (id, schedule_id, number, slot, attempt, count, outcome, exit_code, reason, due_at, open)
+			SELECT id, schedule_id, number, slot, attempt, count, outcome, exit_code, coalesce(reason, ''), due_at, open
+			FROM json_populate_recordset(NULL::schedule_runs, $1)
+			ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, reason = excluded.reason, open = excluded.open WHERE r.open`, l.runs)
+	}
+	if len(l.recovered) > 0 {
+		runFailed.Clear(l.tx, l.recovered...)
+	}
+	if len(l.schedules) == 0 {
+		return nil
+	}
+	dropped, err := authority.Values[string](ctx, l.tx, `WITH advanced AS (
+			UPDATE schedules s SET state = p.state, reason = p.reason, cursor = p.cursor, wake_at = p.wake_at,
+				held_for = p.held_for, records = p.records, planned_at = greatest(s.planned_at, $2)
+			FROM json_populate_recordset(NULL::schedules, $1) p WHERE s.id = p.id RETURNING s.id, s.records)
+		DELETE FROM schedule_runs WHERE id = ANY(ARRAY(SELECT old.id FROM advanced, LATERAL
+			(SELECT id FROM schedule_runs WHERE schedule_id = advanced.id AND number <= records - $3 AND NOT open OFFSET 0) old))
+		RETURNING id`, l.schedules, l.now, keptRecords)
+	if err != nil || len(dropped) == 0 {
+		return err
+	}
+	return s.Archive(ctx, l.tx, dropped...)
+}

@@ -1,0 +1,102 @@
+package scheduler
+
+import (
+	"context"
+	"time"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/scheduler/plan"
+)
+
+// pause leaves the cursor where it is, so that resume can count what was skipped.
+func (s *Service) pause(ctx context.Context, c *api.Change, in ref) (Schedule, error) {
+	e, err := control(ctx, c, in.Name)
+	if err != nil {
+		return Schedule{}, err
+	}
+	p := plan.Forgo(e.state(), e.now(), e.whyIdle(paused))
+	e.State = Paused
+	scheduleDisabled.Clear(c.Tx, e.ID)
+	return s.replan(ctx, c, e, p)
+}
+
+func (s *Service) resume(ctx context.Context, c *api.Change, in ref) (Schedule, error) {
+	e, err := control(ctx, c, in.Name)
+	if err != nil {
+		return Schedule{}, err
+	} else if e.State == Active {
+		return readOne(ctx, c.Tx, c.Caller, e.Name)
+	}
+	if _, err := s.check(ctx, c.Tx, e); err != nil {
+		return Schedule{}, err
+	}
+	p := plan.Forgo(e.state(), e.now(), e.whyIdle(paused))
+	e.State = Active
+	scheduleDisabled.Clear(c.Tx, e.ID)
+	return s.replan(ctx, c, e, p)
+}
+
+const paused = "the schedule was paused"
+
+// whyIdle explains slots that have been put off.
+func (e *entry) whyIdle(otherwise string) string {
+	switch {
+	case e.State == Paused:
+		return paused
+	case e.Reason != "":
+		return e.Reason
+	}
+	return otherwise
+}
+
+// check returns the problem for which a pass would disable the schedule.
+func (s *Service) check(ctx context.Context, tx *authority.Tx, e *entry) (place, error) {
+	if err := e.parse(); err != nil {
+		return place{}, err
+	}
+	if _, err := s.openEnv(e); err != nil {
+		return place{}, err
+	}
+	return s.place(ctx, tx, e)
+}
+
+// replan writes a person's change, and has the worker plan afresh from it.
+func (s *Service) replan(ctx context.Context, c *api.Change, e *entry, p plan.Plan) (Schedule, error) {
+	l := ledger{tx: c.Tx, now: time.Now()}
+	if e.HeldFor, p.Wake = nil, l.now; e.State != Disabled {
+		e.Reason = ""
+	}
+	l.record(e, p)
+	if err := l.write(ctx, s.Sessions); err != nil {
+		return Schedule{}, err
+	}
+	c.Tx.Wake(s.changed.Notify)
+	return readOne(ctx, c.Tx, c.Caller, e.Name)
+}
+
+// delete leaves the sessions of its runs as they are.
+func (s *Service) delete(ctx context.Context, c *api.Change, in ref) (Schedule, error) {
+	e, err := control(ctx, c, in.Name)
+	if err != nil {
+		return Schedule{}, err
+	}
+	last, err := readOne(ctx, c.Tx, c.Caller, e.Name)
+	last.NextRuns = nil
+	runFailed.Clear(c.Tx, e.ID)
+	scheduleDisabled.Clear(c.Tx, e.ID)
+	c.Tx.Queue(`DELETE FROM schedules WHERE id = $1`, e.ID)
+	return last, err
+}
+
+// Dismiss is the hook on removing a person. It disables their schedules, and
+// waits for a pass that is starting their runs.
+func (s *Service) Dismiss(ctx context.Context, tx *authority.Tx, personID string) error {
+	const reason = "the schedule's person was removed"
+	ids, err := authority.Values[string](ctx, tx, `UPDATE schedules SET state = 'disabled', reason = $2, wake_at = NULL, held_for = NULL
+		WHERE id IN (SELECT id FROM schedules WHERE person_id = $1 ORDER BY id FOR UPDATE) RETURNING id`, personID, reason)
+	tx.Queue(`UPDATE schedule_runs SET outcome = 'cancelled', reason = $2, open = false WHERE schedule_id = ANY($1) AND open AND outcome = 'waiting'`, ids, reason)
+	runFailed.Clear(tx, ids...)
+	scheduleDisabled.Clear(tx, ids...)
+	return err
+}

@@ -1,0 +1,113 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/scheduler/plan"
+	"github.com/regent/regent/services/sessions"
+)
+
+// Run is a record in a schedule's history. One that was dispatched shares its
+// ID with its session.
+type Run struct {
+	ID string `json:"id"`
+	plan.Run
+	Manual     bool       `json:"manual"` // somebody asked for it
+	StartedAt  *time.Time `json:"started_at,omitempty"`
+	EndedAt    *time.Time `json:"ended_at,omitempty"`
+	LatenessMS *int64     `json:"lateness_ms,omitempty"` // from DueAt to StartedAt
+	Number     int64      `json:"-"`
+}
+
+const runColumns = `id, slot, attempt, count, outcome, exit_code, reason, due_at, started_at, ended_at, number,
+	slot <> date_trunc('second', slot) AS manual, (extract(epoch FROM started_at - due_at) * 1000)::bigint AS lateness_ms`
+
+type historyRequest struct {
+	api.Page
+	Name api.Name `param:"name" json:"-"`
+}
+
+func history(ctx context.Context, c *api.Call, in historyRequest) (api.List[Run], error) {
+	before, err := strconv.ParseInt(cmp.Or(in.Cursor, strconv.Itoa(math.MaxInt64)), 10, 64)
+	if err != nil {
+		return api.List[Run]{}, api.Invalid("cursor must be the next_cursor of an earlier page")
+	}
+	id, err := authority.Value[string](ctx, c.DB, `SELECT id FROM schedules WHERE name = $1 AND ($2 = '' OR person_id = $2)`, in.Name, c.Caller.SeesOnly())
+	if err != nil {
+		return api.List[Run]{}, api.IfMissing(err, noSuchSchedule(in.Name))
+	}
+	runs, err := authority.All[Run](ctx, c.DB, `SELECT `+runColumns+` FROM schedule_runs WHERE schedule_id = $1 AND number < $2 ORDER BY number DESC LIMIT $3`, id, before, in.Fetch())
+	return api.NewList(runs, in.Page, func(r Run) string { return strconv.FormatInt(r.Number, 10) }), err
+}
+
+func (s *Service) runNow(ctx context.Context, c *api.Change, in ref) (Run, error) {
+	e, err := control(ctx, c, in.Name)
+	if err != nil {
+		return Run{}, err
+	}
+	at, err := s.check(ctx, c.Tx, e)
+	switch {
+	case err != nil:
+		return Run{}, err
+	case e.State == Disabled:
+		return Run{}, api.Conflict("schedule %[1]s is disabled; first run `regent schedule resume %[1]s`", e.Name)
+	case at.unavailable != "":
+		return Run{}, api.Conflict("%s", at.unavailable)
+	case len(e.open) >= plan.MaxOpen || e.Overlap == plan.OverlapSkip && e.has(plan.Waiting, plan.Running):
+		return Run{}, api.Conflict("an earlier run has not ended; wait for it, or end it with `regent schedule cancel %s`", e.Name)
+	}
+	e.asked = true
+	c.Tx.Wake(s.changed.Notify)
+	if err := s.advance(ctx, c.Tx, []*entry{e}, time.Now().UTC()); err != nil {
+		return Run{}, err
+	}
+	return authority.One[Run](ctx, c.Tx, `SELECT `+runColumns+` FROM schedule_runs WHERE schedule_id = $1 AND number = $2`, e.ID, e.Records)
+}
+
+type runRef struct {
+	Name api.Name `param:"name" json:"-"`
+	ID   api.Name `param:"id" json:"-"`
+}
+
+func (s *Service) cancel(ctx context.Context, c *api.Change, in runRef) (Run, error) {
+	e, err := control(ctx, c, in.Name)
+	if err != nil {
+		return Run{}, err
+	}
+	for _, run := range e.open {
+		if id := run.IDIn(e.ID); id == string(in.ID) && run.Outcome == plan.Running {
+			err = s.Sessions.Stop(ctx, c.Tx, id)
+		}
+	}
+	if err != nil {
+		return Run{}, err
+	}
+	c.Tx.Wake(s.changed.Notify)
+	c.Tx.Queue(`UPDATE schedule_runs SET outcome = 'cancelled' WHERE schedule_id = $1 AND id = $2 AND outcome = 'waiting'`, e.ID, in.ID)
+	run, err := authority.One[Run](ctx, c.Tx, `SELECT `+runColumns+` FROM schedule_runs WHERE schedule_id = $1 AND id = $2`, e.ID, in.ID)
+	return run, api.IfMissing(err, api.NotFound("schedule %[1]s has no run %.64[2]q; `regent schedule history %[1]s` shows them", e.Name, in.ID))
+}
+
+// Follow is the sessions' hook, at a start and at an end. It locks no schedule:
+// what follows from an end is for the next plan to decide.
+func (s *Service) Follow(ctx context.Context, tx *authority.Tx, changed []sessions.Session) error {
+	ids := make([]string, len(changed))
+	for i, session := range changed {
+		ids[i] = session.ID
+	}
+	ended, err := authority.Value[bool](ctx, tx, `WITH followed AS (
+			UPDATE schedule_runs r SET started_at = coalesce(r.started_at, s.started_at), ended_at = s.ended_at, exit_code = s.exit_code, reason = s.error,
+				outcome = CASE WHEN s.ended_at IS NULL THEN 'running' WHEN s.stop_requested_at IS NOT NULL THEN 'cancelled' WHEN s.state = 'exited' THEN 'ran' ELSE 'failed' END
+			FROM sessions s WHERE s.id = r.id AND r.id = ANY($1) AND s.id = ANY($1) AND r.outcome = 'running' RETURNING r.outcome)
+		SELECT EXISTS (SELECT FROM followed WHERE outcome <> 'running')`, ids)
+	if ended {
+		tx.Wake(s.changed.Notify)
+	}
+	return err
+}
