@@ -87,6 +87,7 @@ REGENT_TOKEN and REGENT_CA_FILE.`
 		a.attach(),
 		a.portForward(),
 		a.session(),
+		a.schedule(),
 		a.project(),
 		a.secret(),
 		a.inbox(),

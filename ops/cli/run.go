@@ -67,6 +67,18 @@ func (a *app) printID(s sessions.Session) error { return a.print(s, func() { a.s
 // launchFlags gives cmd the flags that describe a session, and returns the
 // function that starts one so described.
 func (a *app) launchFlags(cmd *cobra.Command) func(context.Context, *client.Client, []string) (sessions.Session, error) {
+	describe := sessionFlags(cmd)
+	return func(ctx context.Context, c *client.Client, args []string) (sessions.Session, error) {
+		in, err := describe(args)
+		if err != nil {
+			return sessions.Session{}, err
+		}
+		return client.Post[sessions.Session](ctx, c, client.Path("sessions"), in)
+	}
+}
+
+// sessionFlags is launchFlags for a session that is only to be described.
+func sessionFlags(cmd *cobra.Command) func(command []string) (sessions.New, error) {
 	var in sessions.New
 	var env []string
 	flags := cmd.Flags()
@@ -84,22 +96,22 @@ func (a *app) launchFlags(cmd *cobra.Command) func(context.Context, *client.Clie
 		}
 		return nil
 	}
-	return func(ctx context.Context, c *client.Client, args []string) (sessions.Session, error) {
+	return func(args []string) (sessions.New, error) {
 		in.Command, in.Env = args, map[string]string{}
 		texts := append(slices.Clone(args), in.Dir)
 		for _, pair := range env {
 			name, value, given := strings.Cut(pair, "=")
 			if !given {
 				if value, given = os.LookupEnv(name); !given {
-					return sessions.Session{}, usagef("--env %s: it is not set here; write %[1]s=VALUE", name)
+					return in, usagef("--env %s: it is not set here; write %[1]s=VALUE", name)
 				}
 			}
 			in.Env[name], texts = value, append(texts, value)
 		}
 		if !utf8.ValidString(strings.Join(texts, " ")) { // JSON would alter it
-			return sessions.Session{}, usagef("the command, its folder and its environment must be UTF-8")
+			return in, usagef("the command, its folder and its environment must be UTF-8")
 		}
-		return client.Post[sessions.Session](ctx, c, client.Path("sessions"), in)
+		return in, nil
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/regent/regent/services/mains"
 	"github.com/regent/regent/services/people"
 	"github.com/regent/regent/services/projects"
+	"github.com/regent/regent/services/scheduler"
 	"github.com/regent/regent/services/sessions"
 	"github.com/regent/regent/services/terminals"
 	"github.com/regent/regent/services/vault"
@@ -42,6 +43,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		sessions.Migrations,
 		inbox.Migrations,
 		vault.Migrations,
+		scheduler.Migrations,
 	)
 	if err != nil {
 		return app{}, err
@@ -54,7 +56,10 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	peopleService := &people.Service{DB: db, Keys: node.Keys()}
 	machineService := &machines.Service{Node: node, DB: db, Links: links}
 	sessionService := &sessions.Service{DB: db, Keys: node.Keys(), Links: links, Log: config.Log, Since: time.Now()}
-	peopleService.OnRemove = append(peopleService.OnRemove, sessionService.Disown)
+	scheduleService := &scheduler.Service{DB: db, Keys: node.Keys(), Links: links, Sessions: sessionService}
+	sessionService.OnStart = append(sessionService.OnStart, scheduleService.Follow)
+	sessionService.OnEnd = append(sessionService.OnEnd, scheduleService.Follow)
+	peopleService.OnRemove = append(peopleService.OnRemove, scheduleService.Dismiss, sessionService.Disown) // in this order, no run starts between them
 	vaultService := vault.NewService(node, db)
 	refusals := audit.NewRefusals(node)
 
@@ -77,6 +82,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		machineService.Routes(),
 		sessionService.Routes(),
 		(&terminals.Service{Sessions: sessionService}).Routes(),
+		scheduleService.Routes(),
 		inbox.Routes(inbox.Effects{}),
 	))
 	workers := slices.Concat(
@@ -84,6 +90,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		[]authority.Worker{peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
 		sessionService.Workers(),
 		[]authority.Worker{vaultService.Rotator(), refusals.Recorder()},
+		[]authority.Worker{scheduleService.Worker()},
 	)
 	return app{keeper, workers, handler, []func(context.Context){revocations.Run}}, err
 }

@@ -30,18 +30,22 @@ type Options struct {
 	// User, if set, means that each job names an account, as in /etc/crontab,
 	// and takes only this one's jobs.
 	User string
+	// Scope goes into the names, so that one file can serve several machines.
+	Scope string
 }
 
 // Job is a line that can be a schedule.
 type Job struct {
-	Line     int
-	Name     string // the same whenever the same job is read
-	Cron     string
-	Timezone string
-	Text     string // the command as written
-	Command  []string
-	Dir      string
-	Env      map[string]string
+	Line     int               `json:"line"`
+	Name     string            `json:"name"` // the same whenever the same job is read
+	Cron     string            `json:"cron"`
+	Timezone string            `json:"timezone"`
+	Command  []string          `json:"command"`
+	Dir      string            `json:"dir,omitempty"`
+	Env      map[string]string `json:"env"`
+
+	Text     string            `json:"-"` // the command as written
+	Calendar calendar.Calendar `json:"-"`
 }
 
 // Problem is a line that cannot be taken.

@@ -9,7 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/regent/regent/services/scheduler/calendar"
@@ -20,7 +19,11 @@ func (r *reader) job(line string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	when, text, err := times(line, zone)
+	when, text, err := times(line)
+	if err != nil {
+		return nil, err
+	}
+	slots, err := calendar.Parse(when, zone)
 	if err != nil {
 		return nil, err
 	}
@@ -42,14 +45,14 @@ func (r *reader) job(line string) (*Job, error) {
 	if strings.TrimSpace(command) == "" {
 		return nil, errors.New("it has no command")
 	}
-	job := &Job{Cron: when, Timezone: zone.String(), Text: text, Command: argv(cmp.Or(r.env["SHELL"], "/bin/sh"), command, input), Dir: r.env["HOME"], Env: maps.Clone(r.env)}
-	job.Name = name(job)
+	job := &Job{Cron: when, Timezone: zone.String(), Calendar: slots, Text: text, Dir: r.env["HOME"], Env: maps.Clone(r.env)}
+	job.Name, job.Command = r.name(job), argv(cmp.Or(r.env["SHELL"], "/bin/sh"), command, input)
 	delete(job.Env, "CRON_TZ")
 	return job, nil
 }
 
 // times takes the expression from the front of a line.
-func times(line string, zone *time.Location) (when, rest string, err error) {
+func times(line string) (when, rest string, err error) {
 	fields, rest := cutFields(line, 5)
 	if line[0] == '@' {
 		if fields, rest = cutFields(line, 1); strings.EqualFold(fields[0], "@every") {
@@ -57,10 +60,7 @@ func times(line string, zone *time.Location) (when, rest string, err error) {
 		}
 	}
 	when = strings.ToLower(strings.Join(fields, " "))
-	if _, err := calendar.Parse(when, zone); err != nil {
-		return "", "", err
-	}
-	if len(fields) == 5 && fields[2] != "*" && fields[4] != "*" && (fields[2][0] == '*' || fields[4][0] == '*') {
+	if len(fields) == 5 && fields[2] != "*" && fields[4] != "*" && (strings.HasPrefix(fields[2], "*/") || strings.HasPrefix(fields[4], "*/")) {
 		return "", "", errors.New("after a * with a step, cron wants both the day and the weekday to match, where a schedule takes either; test the weekday in the command")
 	}
 	return when, rest, nil
@@ -95,9 +95,9 @@ func argv(shell, command, input string) []string {
 }
 
 // name joins the program's name to a digest of the job.
-func name(job *Job) string {
+func (r *reader) name(job *Job) string {
 	program, _ := cutFields(job.Text, 1)
 	words := strings.FieldsFunc(strings.ToLower(path.Base(program[0])), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
-	sum := sha256.Sum256([]byte(job.Cron + "\n" + job.Timezone + "\n" + job.Text))
+	sum := sha256.Sum256([]byte(strings.Join([]string{r.Scope, job.Cron, job.Timezone, job.Text}, "\n")))
 	return fmt.Sprintf("%.40s-%x", cmp.Or(strings.Join(words, "-"), "job"), sum[:4])
 }
