@@ -1,5 +1,6 @@
 GOLANGCI_LINT = ops/setup/tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 ETCD = ops/setup/tool etcd go.etcd.io/etcd/server/v3@v3.7.4
+NOMAD = ops/setup/conda nomad 1.11.3
 
 # Narrow a run: make test PACKAGES=./cluster RUN=Removed, or make bench BENCH=Failover.
 PACKAGES ?= ./...
@@ -28,7 +29,7 @@ lint:
 
 bench: runtime build
 	@ops/setup/need openssh-server openssh-client
-	ETCD="$$($(ETCD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
+	ETCD="$$($(ETCD))" NOMAD="$$($(NOMAD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 
 soak: runtime build

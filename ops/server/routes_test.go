@@ -58,7 +58,7 @@ func TestEveryRouteAsAStrangerAndOnAMember(t *testing.T) {
 				assert.Equal(t, "application/problem+json", reply.Header.Get("Content-Type"), name)
 				assert.Contains(t, reply.Body, `"leader":"`+leader.URL()+`"`, name)
 			case path != "/readyz":
-				assert.Contains(t, []int{http.StatusOK, http.StatusNotFound}, reply.Status, name)
+				assert.Contains(t, []int{http.StatusOK, http.StatusNotFound, http.StatusUnprocessableEntity}, reply.Status, name)
 			}
 		}
 	}

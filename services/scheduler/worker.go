@@ -59,8 +59,8 @@ func (s *Service) keepTime(ctx context.Context, term *authority.Term) error {
 // pass deals with one batch of what is due, and returns how long nothing else
 // is. With nothing due, it only looks at the start of two indexes.
 func (s *Service) pass(ctx context.Context, term *authority.Term) (time.Duration, error) {
-	const ended = `SELECT schedule_id FROM schedule_runs WHERE open AND outcome NOT IN ('waiting', 'running')`
-	next, err := authority.Value[*time.Time](ctx, s.DB, `SELECT least(min(wake_at), (SELECT timestamptz 'epoch' WHERE EXISTS (`+ended+`))) FROM schedules`)
+	const ended = `SELECT schedule_id FROM schedule_runs WHERE open AND outcome NOT IN ('waiting', 'running') ORDER BY schedule_id`
+	next, err := authority.Value[*time.Time](ctx, s.DB, `SELECT least(min(wake_at), (SELECT timestamptz 'epoch' FROM (`+ended+` LIMIT 1) e)) FROM schedules`)
 	if err != nil || next == nil {
 		return longestSleep, err
 	}
