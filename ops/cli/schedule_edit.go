@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -80,14 +79,21 @@ func overlay(cmd *cobra.Command, session, given sessions.New) (*sessions.New, er
 	if given.Machine != "" || len(given.Labels) > 0 {
 		session.Machine, session.Labels = "", nil
 	}
-	if cmd.Flags().Changed("project") {
-		session.Project = ""
+	for flag, unset := range map[string]func(){ // JSON leaves out an empty value
+		"project":      func() { session.Project = "" },
+		"dir":          func() { session.Dir = "" },
+		"max-restarts": func() { session.MaxRestarts = 0 },
+		"time-limit":   func() { session.TimeLimitSeconds = 0 },
+	} {
+		if cmd.Flags().Changed(flag) {
+			unset()
+		}
 	}
-	if cmd.Flags().Changed("dir") {
-		session.Dir = ""
+	fields, err := json.Marshal(given)
+	if err == nil {
+		err = json.Unmarshal(fields, &session)
 	}
-	fields, err := json.Marshal(given) // leaves out what is empty
-	return &session, errors.Join(err, json.Unmarshal(fields, &session))
+	return &session, err
 }
 
 // scheduleFlags gives cmd the flags that describe a schedule, and returns the
@@ -106,9 +112,9 @@ func scheduleFlags(cmd *cobra.Command) func(command []string) (scheduler.Edit, e
 	flags.StringVar((*string)(&in.Missed), "missed", "", "which missed slots to run: once (the default), skip or all")
 	flags.StringVar((*string)(&in.Overlap), "overlap", "", "while a run has not ended: skip (the default) or allow")
 	retries := flags.Int("retries", 0, "how often to try a failed run again")
-	backoff := flags.Duration("backoff", 10*time.Second, "the wait before the first retry, which then doubles")
-	_ = cmd.RegisterFlagCompletionFunc("missed", cobra.FixedCompletions([]string{"once", "skip", "all"}, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("overlap", cobra.FixedCompletions([]string{"skip", "allow"}, cobra.ShellCompDirectiveNoFileComp))
+	secondsFlag(cmd, "backoff", "the `DURATION` before the first retry, which then doubles (default 10s)", func(n int) { in.BackoffSeconds = &n })
+	_ = cmd.RegisterFlagCompletionFunc("missed", oneOf("once", "skip", "all"))
+	_ = cmd.RegisterFlagCompletionFunc("overlap", oneOf("skip", "allow"))
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 			args = args[:dash]
@@ -129,11 +135,6 @@ func scheduleFlags(cmd *cobra.Command) func(command []string) (scheduler.Edit, e
 		}
 		if flags.Changed("retries") {
 			in.Retries = retries
-		}
-		if *backoff%time.Second != 0 {
-			return in, usagef("--backoff takes whole seconds")
-		} else if flags.Changed("backoff") {
-			in.BackoffSeconds = new(int(*backoff / time.Second))
 		}
 		session, err := describe(command)
 		in.Session = &session

@@ -116,8 +116,8 @@ func (s *Service) apply(ctx context.Context, tx *authority.Tx, e *entry, in Edit
 		return err
 	}
 	e.Timezone, e.Session = zone.String(), *cmp.Or(in.Session, &e.Session)
-	if len(e.Session.Command) > 0 && e.Session.Command[0] == "" {
-		return api.Invalid("command must start with a program")
+	if err := e.Session.Check(); err != nil {
+		return err
 	}
 	if err := s.changeEnv(e, in.UnsetEnv); err != nil {
 		return err

@@ -89,5 +89,5 @@ func (l *ledger) write(ctx context.Context, s *sessions.Service) error {
 	if err != nil || len(dropped) == 0 {
 		return err
 	}
-	return s.Stop(ctx, l.tx, dropped...)
+	return s.Archive(ctx, l.tx, dropped...)
 }

@@ -27,7 +27,7 @@ func (e *entry) placeKey() string {
 // place returns a problem if the schedule may not run: its machine or project
 // is gone, or its person has no access to them.
 func (s *Service) place(ctx context.Context, q authority.Querier, e *entry) (place, error) {
-	machine, err := machines.Choose(ctx, q, s.Links, machines.Want{Name: e.Session.Machine, Labels: e.Session.Labels})
+	machine, err := machines.Choose(ctx, q, s.Links, machines.Want{Name: e.Session.Machine, Labels: e.Session.Labels, PersonID: e.PersonID})
 	if unavailable, ok := errors.AsType[machines.UnavailableError](err); ok {
 		return place{unavailable: unavailable.Detail}, nil
 	} else if err != nil {

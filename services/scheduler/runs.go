@@ -1,13 +1,13 @@
 package scheduler
 
 import (
-	"cmp"
 	"context"
-	"math"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/scheduler/plan"
 	"github.com/regent/regent/services/sessions"
@@ -34,9 +34,9 @@ type historyRequest struct {
 }
 
 func history(ctx context.Context, c *api.Call, in historyRequest) (api.List[Run], error) {
-	before, err := strconv.ParseInt(cmp.Or(in.Cursor, strconv.Itoa(math.MaxInt64)), 10, 64)
+	before, err := in.Before()
 	if err != nil {
-		return api.List[Run]{}, api.Invalid("cursor must be the next_cursor of an earlier page")
+		return api.List[Run]{}, err
 	}
 	id, err := authority.Value[string](ctx, c.DB, `SELECT id FROM schedules WHERE name = $1 AND ($2 = '' OR person_id = $2)`, in.Name, c.Caller.SeesOnly())
 	if err != nil {
@@ -97,17 +97,28 @@ func (s *Service) cancel(ctx context.Context, c *api.Change, in runRef) (Run, er
 // Follow is the sessions' hook, at a start and at an end. It locks no schedule:
 // what follows from an end is for the next plan to decide.
 func (s *Service) Follow(ctx context.Context, tx *authority.Tx, changed []sessions.Session) error {
-	ids := make([]string, len(changed))
+	runs := make([]Run, len(changed))
 	for i, session := range changed {
-		ids[i] = session.ID
+		runs[i] = Run{ID: session.ID, StartedAt: session.StartedAt, EndedAt: session.EndedAt}
+		runs[i].Outcome, runs[i].ExitCode, runs[i].Reason = outcomeOf(session), session.ExitCode, session.Error
 	}
-	ended, err := authority.Value[bool](ctx, tx, `WITH followed AS (
-			UPDATE schedule_runs r SET started_at = coalesce(r.started_at, s.started_at), ended_at = s.ended_at, exit_code = s.exit_code, reason = s.error,
-				outcome = CASE WHEN s.ended_at IS NULL THEN 'running' WHEN s.stop_requested_at IS NOT NULL THEN 'cancelled' WHEN s.state = 'exited' THEN 'ran' ELSE 'failed' END
-			FROM sessions s WHERE s.id = r.id AND r.id = ANY($1) AND s.id = ANY($1) AND r.outcome = 'running' RETURNING r.outcome)
-		SELECT EXISTS (SELECT FROM followed WHERE outcome <> 'running')`, ids)
-	if ended {
+	outcomes, err := authority.Values[plan.Outcome](ctx, tx, `UPDATE schedule_runs r
+		SET outcome = s.outcome, exit_code = s.exit_code, reason = coalesce(s.reason, ''), started_at = coalesce(r.started_at, s.started_at), ended_at = s.ended_at
+		FROM json_populate_recordset(NULL::schedule_runs, $1) s WHERE r.id = s.id AND r.outcome = 'running' RETURNING r.outcome`, runs)
+	if slices.ContainsFunc(outcomes, func(o plan.Outcome) bool { return !o.Open() }) {
 		tx.Wake(s.changed.Notify)
 	}
 	return err
+}
+
+func outcomeOf(session sessions.Session) plan.Outcome {
+	switch {
+	case !session.State.Final():
+		return plan.Running
+	case session.StopRequestedAt != nil:
+		return plan.Cancelled
+	case session.State == link.Exited:
+		return plan.Ran
+	}
+	return plan.Failed
 }

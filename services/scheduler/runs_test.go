@@ -66,7 +66,13 @@ func TestRetriesAndAlerts(t *testing.T) {
 	assert.Contains(t, s.awaitRuns("flaky", 1, plan.Failed)[0].Reason, "absent")
 	assert.Contains(t, s.schedule("cancel", "flaky", retry.ID), "cancelled")
 
-	s.schedule("edit", "flaky", "--", "true")
+	s.schedule("edit", "flaky", "--time-limit", "1s", "--", "sleep", "600")
+	s.schedule("run", "flaky")
+	s.awaitRuns("flaky", 1, plan.Waiting) // running out of time is a failure
+	s.schedule("cancel", "flaky")
+
+	s.schedule("edit", "flaky", "--time-limit", "0", "--", "true")
+	assert.Zero(t, s.show("flaky").Session.TimeLimitSeconds)
 	s.schedule("run", "flaky")
 	s.awaitAlerts("flaky")
 }

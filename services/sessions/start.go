@@ -28,6 +28,17 @@ type New struct {
 	GraceSeconds     *int     `json:"grace_seconds,omitempty" validate:"omitempty,min=0,max=3600"`
 }
 
+// Check refuses what the fields' tags let through.
+func (n New) Check() error {
+	if len(n.Command) == 0 || n.Command[0] == "" {
+		return api.Invalid("command must start with a program")
+	}
+	if n.MaxRestarts > 0 && cmp.Or(n.Restart, Never) == Never {
+		return api.Invalid("max_restarts needs restart to be on-failure or always")
+	}
+	return nil
+}
+
 // Request is a session to start under a given ID.
 type Request struct {
 	New
@@ -113,11 +124,8 @@ type lookups struct {
 
 // place checks a request, and returns the ID of its machine.
 func (l lookups) place(ctx context.Context, r Request) (string, error) {
-	if len(r.Command) == 0 || r.Command[0] == "" {
-		return "", api.Invalid("command must start with a program")
-	}
-	if r.MaxRestarts > 0 && cmp.Or(r.Restart, Never) == Never {
-		return "", api.Invalid("max_restarts needs restart to be on-failure or always")
+	if err := r.Check(); err != nil {
+		return "", err
 	}
 	if !l.projects[r.Project] {
 		if _, err := authority.Value[bool](ctx, l.tx, `SELECT true FROM projects WHERE name = $1 FOR KEY SHARE`, r.Project); err != nil {
