@@ -105,7 +105,7 @@ func (e *entry) request(run plan.Run, env map[string]string, machineID string) s
 	r.Env = maps.Clone(env)
 	r.Env["REGENT_SCHEDULE"] = string(e.Name)
 	r.Env["REGENT_SCHEDULED_AT"] = run.Slot.UTC().Format(time.RFC3339)
-	r.Env["REGENT_ATTEMPT"] = strconv.Itoa(run.Attempt)
+	r.Env["REGENT_SCHEDULE_ATTEMPT"] = strconv.Itoa(run.Attempt)
 	return r
 }
 

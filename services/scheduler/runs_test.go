@@ -48,7 +48,7 @@ func TestOverlapCancelAndPause(t *testing.T) {
 
 func TestRetriesAndAlerts(t *testing.T) {
 	s := begin(t, 1)
-	s.schedule("create", "flaky", "--cron", never, "--retries", "1", "--backoff", "1s", "--", "sh", "-c", `exit "$REGENT_ATTEMPT"`)
+	s.schedule("create", "flaky", "--cron", never, "--retries", "1", "--backoff", "1s", "--", "sh", "-c", `exit "$REGENT_SCHEDULE_ATTEMPT"`)
 	s.schedule("run", "flaky")
 	s.awaitAlerts("flaky", "run.failed")
 	runs := s.history("flaky")

@@ -117,7 +117,7 @@ func wraps(days string) bool {
 func parseFields(fields []string) (*cron.SpecSchedule, error) {
 	// Without DowOrDom the library wants both the day and the weekday to match.
 	const options = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DomL | cron.DowNth | cron.DowLast | cron.DowOrDom
-	parsed, err := cron.NewParser(options).WithMaxSearchYears(searchYears).Parse("TZ=UTC " + strings.Join(fields, " "))
+	parsed, err := cron.MustNewParser(options).WithMaxSearchYears(searchYears).Parse("TZ=UTC " + strings.Join(fields, " "))
 	if err != nil {
 		return nil, err
 	}

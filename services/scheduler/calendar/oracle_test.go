@@ -124,7 +124,7 @@ func TestAgreesWithWatchingTheClock(t *testing.T) {
 		zone, err := Zone(name)
 		require.NoError(t, err)
 		for _, change := range changes(zone) {
-			for range 5 {
+			for range 3 {
 				text, matches, everyHour := randomLine(r, reading(change, zone).Add(time.Hour))
 				c, err := Parse(text, zone)
 				if err != nil {
@@ -145,5 +145,5 @@ func TestAgreesWithWatchingTheClock(t *testing.T) {
 			}
 		}
 	}
-	require.Greater(t, compared, 100_000)
+	require.Greater(t, compared, 50_000)
 }

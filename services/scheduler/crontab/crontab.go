@@ -103,7 +103,7 @@ func (r *reader) line(number int, line string) (*Job, error) {
 }
 
 func (r *reader) assign(name, value string) error {
-	if n := len(value); n >= 2 && value[0] == value[n-1] && strings.Contains(`"'`, value[:1]) {
+	if n := len(value); n >= 2 && value[0] == value[n-1] && strings.ContainsAny(value[:1], `"'`) {
 		value = value[1 : n-1]
 	}
 	if name == "CRON_TZ" {
