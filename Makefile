@@ -20,7 +20,7 @@ demo: runtime build
 
 # The race detector needs a C compiler. The product does not.
 test: runtime
-	@ops/setup/need gcc libc6-dev
+	@ops/setup/need gcc libc6-dev bind9
 	go build -race -ldflags=-w -o bin/race/regent .
 	REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
 

@@ -97,6 +97,8 @@ REGENT_TOKEN and REGENT_CA_FILE.`
 		a.machine(),
 		a.token(),
 		a.audit(),
+		a.dns(),
+		a.qualify(),
 	)
 	group(groupDaemons, "Daemons:",
 		a.main(),

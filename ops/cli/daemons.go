@@ -16,6 +16,7 @@ import (
 	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/broker/runner"
 	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/dns/provider"
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/demo"
 	"github.com/regent/regent/ops/server"
@@ -43,6 +44,7 @@ secrets out of the process list.`,
 	flags.StringVar((*string)(&config.Name), "name", "", "its name, when it founds or joins (default: a, b, c, ...)")
 	flags.StringVar(&config.DatabaseURL, "database-url", "", "the shared PostgreSQL (default: a private one, for a single main)")
 	flags.StringVar(&config.Join, "join", "", "a `TOKEN` from 'regent cluster invite'")
+	flags.StringVar(&config.DNSSimulator, "dns-simulator", "", "a loopback `URL` to call in place of Cloudflare and Route 53")
 	log := a.logFlags(cmd)
 	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
 		if err := refuseEmpty(cmd, "database-url", "join"); err != nil {
@@ -55,6 +57,9 @@ secrets out of the process list.`,
 		}
 		if _, _, err := net.SplitHostPort(config.Listen); err != nil {
 			return usagef("--listen must be HOST:PORT")
+		}
+		if _, err := provider.NewRegistry(config.DNSSimulator); err != nil {
+			return usagef("--dns-simulator: %w", err)
 		}
 		return server.Run(ctx, config)
 	})

@@ -8,6 +8,9 @@ import (
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/dns"
+	"github.com/regent/regent/dns/provider"
+	"github.com/regent/regent/publishing/certificates"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/audit"
 	"github.com/regent/regent/services/identity"
@@ -31,10 +34,9 @@ type app struct {
 	loops []func(context.Context)
 }
 
-// assemble is the one place where features are wired together: their tables,
-// their routes, who guards those, and their workers.
-func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) {
-	schema, err := authority.NewSchema(
+// Schema returns the migrations of every feature.
+func Schema() (authority.Schema, error) {
+	return authority.NewSchema(
 		api.Migrations,
 		identity.Migrations,
 		people.Migrations,
@@ -44,7 +46,15 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		inbox.Migrations,
 		vault.Migrations,
 		scheduler.Migrations,
+		dns.Migrations,
+		certificates.Migrations,
 	)
+}
+
+// assemble is the one place where features are wired together: their tables,
+// their routes, who guards those, and their workers.
+func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) {
+	schema, err := Schema()
 	if err != nil {
 		return app{}, err
 	}
@@ -62,6 +72,11 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	peopleService.OnRemove = append(peopleService.OnRemove, scheduleService.Dismiss, sessionService.Disown) // in this order, no run starts between them
 	vaultService := vault.NewService(node, db)
 	refusals := audit.NewRefusals(node)
+	providers, err := provider.NewRegistry(config.DNSSimulator)
+	if err != nil {
+		return app{}, err
+	}
+	ledger := dns.New(dns.Config{DB: db, Keys: node.Keys(), Vault: vault.Credentials{Keys: node.Keys()}, Providers: providers, Alert: alertDNS})
 
 	server := &api.Server{Keeper: keeper, DB: db, Keys: node.Keys(), Log: config.Log, Watch: revocations.Watch, Guards: map[api.Access]api.Guard{
 		api.Viewer:     peopleService.Guard,
@@ -79,6 +94,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		projects.Routes(),
 		vaultService.Routes(),
 		audit.Routes(),
+		ledger.Routes(),
 		machineService.Routes(),
 		sessionService.Routes(),
 		(&terminals.Service{Sessions: sessionService}).Routes(),
@@ -89,6 +105,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		[]authority.Worker{api.Pruner(), inbox.Pruner()},
 		[]authority.Worker{peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
 		sessionService.Workers(),
+		ledger.Workers(),
 		[]authority.Worker{vaultService.Rotator(), refusals.Recorder()},
 		[]authority.Worker{scheduleService.Worker()},
 	)

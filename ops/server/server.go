@@ -36,6 +36,8 @@ type Config struct {
 	Join        string // a token, needed until it has joined
 	Stdout      io.Writer
 	Log         *slog.Logger
+
+	DNSSimulator string // a loopback URL that stands in for Cloudflare and Route 53
 }
 
 // Run is the whole life of a main. When ctx ends, it hands over and stops.
