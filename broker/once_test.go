@@ -171,7 +171,10 @@ func attempts(t *testing.T, m *standIn, first job) {
 	second := first
 	second.Attempt = 2
 	second.launch()
-	require.Equal(t, 2, m.hear(first.ID, true)[0].Attempt)
+	for heard := 0; heard != 2; {
+		statuses := m.hear(first.ID, true)
+		heard = statuses[len(statuses)-1].Attempt
+	}
 
 	_, err := link.Forget.Call(m.ctx(), m.conn, m.authority, first.ID)
 	require.NoError(t, err)
@@ -184,7 +187,9 @@ func attempts(t *testing.T, m *standIn, first job) {
 
 // recordBehind is a database that has lost an end which the spool no longer holds.
 func recordBehind(t *testing.T, m *standIn, j job) {
-	j.wantOnce()
+	j.launch()
+	j.release()
+	m.hear(j.ID, true)
 	statuses := m.hear(j.ID, true, link.Wanted{ID: j.ID, Attempt: 1, State: link.Running})
 	require.Len(t, statuses, 1)
 	require.Equal(t, new(int32(7)), statuses[0].ExitCode)
@@ -217,11 +222,17 @@ func prefixes(t *testing.T, m *standIn, long job) {
 
 func staleLeaders(t *testing.T, m *standIn, j job) {
 	old := m.authority
-	deposed, err := link.Follow.Open(m.ctx(), m.conn, old, link.Following{Committed: m.committed})
+	patience := m.ctx()
+	deposed, err := link.Follow.Open(patience, m.conn, old, link.Following{Committed: m.committed})
 	require.NoError(t, err)
-	m.authority.Epoch++
-	m.newJob().wantOnce()
-	require.Error(t, deposed.Receive(&[]link.Event{}), "a deposed leader hears no more")
+	witness := m.newJob()
+	witness.launch()
+	require.NoError(t, deposed.Receive(&[]link.Event{}))
+	witness.wantOnce()
+	for err == nil { // what was sent before it was deposed
+		err = deposed.Receive(&[]link.Event{})
+	}
+	require.NoError(t, patience.Err(), "a deposed leader's stream is cut")
 
 	wantRefused := func() {
 		for _, stale := range []link.Authority{
@@ -252,17 +263,18 @@ func (m *standIn) serverPID() int {
 	return pid
 }
 
-// awaitSpare returns the process ID of the only runner, once it listens.
+// awaitSpare returns the process ID of the runner that the broker keeps waiting.
 func (m *standIn) awaitSpare() (pid int) {
-	regenttest.Await(m.t, "only a spare runner is left", func() bool {
-		panes := strings.Fields(m.tmux("list-panes", "-a", "-F", "#S #{pane_pid}"))
-		if len(panes) != 2 {
-			return false
+	regenttest.Await(m.t, "a spare runner waits", func() bool {
+		sockets, _ := os.ReadFile("/proc/net/unix") // once engaged, it has its listener and one connection
+		for pane := range strings.Lines(m.tmux("list-panes", "-a", "-F", "#S #{pane_pid}")) {
+			var name string
+			_, _ = fmt.Sscan(pane, &name, &pid)
+			if _, err := os.Stat(filepath.Join(m.broker.Dir, "spares", name)); err == nil && strings.Count(string(sockets), name) == 2 {
+				return true
+			}
 		}
-		pid, _ = strconv.Atoi(panes[1])
-		sockets, _ := os.ReadFile("/proc/net/unix") // its listener, and its end of the broker's connection
-		_, err := os.Stat(filepath.Join(m.broker.Dir, "spares", panes[0]))
-		return err == nil && strings.Count(string(sockets), panes[0]) == 2
+		return false
 	})
 	return pid
 }

@@ -22,7 +22,7 @@ func (s *sessions) followLeader(ctx context.Context, record link.Following, lead
 		return err
 	})
 	if err == nil && (found.spoolBehind || len(found.untold) > 0) {
-		err = s.store.retell(record.Committed, found.untold)
+		err = s.store.retell(record.Committed, found.untold...)
 	}
 	if err != nil {
 		return err
@@ -72,7 +72,8 @@ func compare(tx *bbolt.Tx, record link.Following) (found differences, _ error) {
 }
 
 // retell spools the journal's status of each session again, beyond committed.
-func (s *store) retell(committed link.Offset, ids []string) error {
+func (s *store) retell(committed link.Offset, ids ...string) error {
+	defer s.announce()
 	return s.db.Update(func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(spoolBucket)
 		if err := bucket.SetSequence(max(bucket.Sequence(), uint64(committed))); err != nil {

@@ -61,7 +61,10 @@ func (s *sessions) launch(_ context.Context, session link.Session) (struct{}, er
 		return err == nil && status.Attempt < session.Attempt, err
 	}
 	return struct{}{}, s.act(attempt{session.ID, session.Attempt}, func(folder runner.Folder, state link.State) error {
-		if open, err := unclaimed(folder); !open || state == link.Running {
+		if state == link.Running {
+			return s.store.retell(0, session.ID)
+		}
+		if open, err := unclaimed(folder); !open {
 			return err
 		}
 		defer s.store.announce()
@@ -118,7 +121,8 @@ func (s *sessions) forget(_ context.Context, id string) (struct{}, error) {
 	return struct{}{}, os.RemoveAll(string(folder))
 }
 
-// act journals an attempt and then runs fn with its state there, unless it is over.
+// act journals an attempt and then runs fn with its state there, unless it is
+// over. Then its end is reported again, for a leader whose database has lost it.
 func (s *sessions) act(a attempt, fn func(runner.Folder, link.State) error) error {
 	folder, err := s.folder(a.id)
 	if err != nil {
@@ -128,8 +132,11 @@ func (s *sessions) act(a attempt, fn func(runner.Folder, link.State) error) erro
 	}
 	defer s.takeTurn(a.id)()
 	status, err := s.store.accept(a)
-	if err != nil || status.Attempt > a.number || status.State.Final() {
+	if err != nil {
 		return err
+	}
+	if status.Attempt > a.number || status.State.Final() {
+		return s.store.retell(0, a.id)
 	}
 	if err := os.MkdirAll(string(folder), 0o700); err != nil {
 		return err

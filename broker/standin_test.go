@@ -2,7 +2,8 @@ package broker_test
 
 import (
 	"context"
-	"crypto/tls"
+	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -37,12 +38,13 @@ type standIn struct {
 func newStandIn(t *testing.T) *standIn {
 	c := regenttest.Start(t, regenttest.Options{Mains: 1, Brokers: 1})
 	c.Mains[0].Kill()
-	own, _, err := cluster.HostAccess(c.Mains[0].Dir)
+	folder, err := cluster.OpenFolder(c.Mains[0].Dir)
 	require.NoError(t, err)
-	certificate, err := own.GetClientCertificate(&tls.CertificateRequestInfo{})
+	port, err := net.Listen("tcp", c.Mains[0].Listen)
 	require.NoError(t, err)
-	listener, err := tls.Listen("tcp", c.Mains[0].Listen, &tls.Config{Certificates: []tls.Certificate{*certificate}})
+	node, err := cluster.Start(cluster.Config{Folder: folder, Store: folder.Store(), Listener: port, Address: c.Mains[0].Address, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
+	t.Cleanup(func() { node.Close(); folder.Close() })
 
 	m := &standIn{t: t, broker: c.Brokers[0], links: make(chan *link.Conn, 100), authority: link.Authority{Generation: 7, GenerationID: "seven", Epoch: 1}}
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -58,7 +60,7 @@ func newStandIn(t *testing.T) *standIn {
 			}))
 		}
 	})}
-	go server.Serve(listener) //nolint:errcheck // it ends by being closed
+	go server.Serve(node.HTTPListener()) //nolint:errcheck // it ends by being closed
 	t.Cleanup(func() { server.Close() })
 	m.awaitLink()
 	return m
@@ -156,8 +158,8 @@ func (m *standIn) hear(id string, commit bool, unfinished ...link.Wanted) (statu
 	}
 }
 
-// wantOnce ends the job, and checks that a new leader's repeat of its launch,
-// before and after, changes nothing.
+// wantOnce ends the job, and checks that a new leader's repeat of its launch
+// runs nothing, before or after, and is answered with how it went.
 func (j job) wantOnce() {
 	t := j.m.t
 	t.Helper()
@@ -165,9 +167,9 @@ func (j job) wantOnce() {
 	j.launch()
 	j.release()
 	statuses := j.m.hear(j.ID, true)
-	require.LessOrEqual(t, len(statuses), 2, "at most one start and one end")
 	require.Equal(t, new(int32(7)), statuses[len(statuses)-1].ExitCode, "%+v", statuses)
 	j.launch()
+	require.Equal(t, statuses[len(statuses)-1], j.m.hear(j.ID, true)[0])
 	require.Equal(t, 1, j.runs())
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // engageTimeout ends a runner whose broker died before finding it.
-const engageTimeout = time.Minute
+const engageTimeout = 20 * time.Second
 
 // Job is all that a runner is told.
 type Job struct {

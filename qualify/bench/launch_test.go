@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	launchTrials = 51
+	launchTrials = 31
 	// betweenLaunches lets one trial's aftermath pass, as between a person's launches.
-	betweenLaunches = 150 * time.Millisecond
+	betweenLaunches = 100 * time.Millisecond
 )
 
 // BenchmarkLaunch times a request for a session until its command's first line

@@ -84,5 +84,5 @@ func listed(c *regenttest.Cluster, query string) (ids []string) {
 
 // audited counts a session's audit rows for one action.
 func (s script) audited(action string) int {
-	return s.c.Count(`SELECT count(*) FROM audit WHERE subject = $1 AND action = $2`, s.id, action)
+	return s.c.Count(`SELECT count(*) FROM audit WHERE subject = $1 AND action = $2 AND refusal = ''`, s.id, action)
 }
