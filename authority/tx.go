@@ -15,14 +15,15 @@ import (
 // with the commit. A write that reads nothing takes one round trip, and slow
 // work done before the first query is done outside the transaction.
 type Tx struct {
-	db       *DB
-	pool     *pgxpool.Pool
-	term     *Term
-	conn     *pgxpool.Conn
-	queued   *pgx.Batch
-	refusals map[string]error
-	wakes    []func()
-	failed   error // after which PostgreSQL would roll back whatever follows
+	db           *DB
+	pool         *pgxpool.Pool
+	term         *Term
+	conn         *pgxpool.Conn
+	queued       *pgx.Batch
+	refusals     map[string]error
+	wakes        []func()
+	acknowledged bool
+	failed       error // after which PostgreSQL would roll back whatever follows
 }
 
 // Queue adds a statement. Its error comes from the next query or the commit.
@@ -39,6 +40,9 @@ func (tx *Tx) Refuse(constraint string, err error) {
 // Wake calls fn once the transaction has ended, however it ended, since a lost
 // reply can hide a commit. It is for telling a worker to look.
 func (tx *Tx) Wake(fn func()) { tx.wakes = append(tx.wakes, fn) }
+
+// Acknowledged tells a function given to Wake whether the commit is certain.
+func (tx *Tx) Acknowledged() bool { return tx.acknowledged }
 
 func (tx *Tx) query(ctx context.Context, scan func(pgx.Rows) error, sql string, args []any) error {
 	var scanned error
@@ -94,6 +98,7 @@ func (tx *Tx) commit(ctx context.Context) error {
 	}
 	tx.Queue("COMMIT")
 	err := tx.flush(ctx)
+	tx.acknowledged = err == nil
 	// Only a live connection proves that the server did not get to the COMMIT.
 	if err != nil && tx.conn.Conn().IsClosed() && !pgconn.SafeToRetry(err) {
 		return fmt.Errorf("%w: %s", ErrUnknown, err.Error())

@@ -110,7 +110,9 @@ func (j job) awaitRun() {
 	regenttest.Await(j.m.t, "the command runs", func() bool { return j.runs() > 0 })
 }
 
-func (j job) release() { require.NoError(j.m.t, os.WriteFile(filepath.Join(j.dir, "released"), nil, 0o600)) }
+func (j job) release() {
+	require.NoError(j.m.t, os.WriteFile(filepath.Join(j.dir, "released"), nil, 0o600))
+}
 
 func (j job) folder() string { return filepath.Join(j.m.broker.Dir, "sessions", j.ID) }
 

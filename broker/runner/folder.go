@@ -12,6 +12,7 @@
 package runner
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (f Folder) Spare() (string, error) {
 
 func (f Folder) read() (r record, _ error) {
 	data, err := os.ReadFile(f.path(statusFile))
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.Trim(data, "\x00")) == 0 { // or power failed during a claim
 		return record{Status: link.Status{State: link.Pending}}, nil
 	} else if err != nil {
 		return r, err
@@ -86,29 +87,33 @@ func (f Folder) claim(r record, prepare func() error) (bool, error) {
 	if err := prepare(); err != nil {
 		return false, err
 	}
-	if err := f.write(r); err != nil {
+	// Nothing acts on a claim until it is on disk, so it can be put in place
+	// first. The three syncs then cost the file system one commit.
+	if err := f.place(r, func(*os.File) error { return nil }); err != nil {
 		return false, err
 	}
-	err = syncPath(filepath.Dir(string(f))) // or the folder itself could vanish
+	err = errors.Join(syncPath(f.path(statusFile)), dir.Sync(), syncPath(filepath.Dir(string(f))))
 	return err == nil, err
 }
 
 // Finish replaces the status with a final one.
-func (f Folder) Finish(status link.Status) error { return f.write(record{format, status, ""}) }
+func (f Folder) Finish(status link.Status) error {
+	if err := f.place(record{format, status, ""}, (*os.File).Sync); err != nil {
+		return err
+	}
+	return syncPath(string(f))
+}
 
-func (f Folder) write(r record) error {
+func (f Folder) place(r record, first func(*os.File) error) error {
 	temp, err := os.CreateTemp(string(f), statusFile)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(temp.Name())
-	if err := errors.Join(json.NewEncoder(temp).Encode(r), temp.Sync(), temp.Close()); err != nil {
+	if err := errors.Join(json.NewEncoder(temp).Encode(r), first(temp), temp.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(temp.Name(), f.path(statusFile)); err != nil {
-		return err
-	}
-	return syncPath(string(f))
+	return os.Rename(temp.Name(), f.path(statusFile))
 }
 
 func (f Folder) path(name string) string { return filepath.Join(string(f), name) }

@@ -1,6 +1,8 @@
 package runner_test
 
 import (
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -33,5 +35,15 @@ func TestAnAttemptIsClaimedOnceAndOnlyAfterTheLastHasEnded(t *testing.T) {
 		mine, err := folder.Claim(link.Status{Attempt: 1, State: link.Running})
 		require.NoError(t, err)
 		require.False(t, mine)
+	}
+}
+
+func TestAClaimThatNeverReachedTheDiskIsNone(t *testing.T) {
+	for _, torn := range []string{"", "\x00\x00\x00"} {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "status.json"), []byte(torn), 0o600))
+		mine, err := runner.Folder(dir).Claim(link.Status{Attempt: 1, State: link.Running})
+		require.NoError(t, err)
+		require.True(t, mine)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,39 +41,50 @@ func (s *Service) dispatch(ctx context.Context, term *authority.Term, l *machine
 	// Orders are marked with the round that sent them. Those of any other round
 	// may have been lost, and are sent again.
 	round := api.NewID()
+	desk := s.desk(l.Machine.ID)
 	for {
+		var sent order
 		select {
+		case sent = <-desk.express:
+			if err := s.send(ctx, term, l, sent); err != nil {
+				return err
+			}
 		case <-woken:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		woken = s.waker(l.Machine.ID).Changed()
+		woken = desk.Changed()
 		orders, err := takeOrders(ctx, term, l.Machine.ID, round)
 		if err != nil {
 			return err
 		}
 		if len(orders) == dispatchBatch {
-			s.waker(l.Machine.ID).Notify()
+			desk.Notify()
 		}
-		var sending errgroup.Group
-		sending.SetLimit(concurrentOrders)
-		var forgotten []string
-		for _, o := range orders {
-			sending.Go(func() error { return s.send(ctx, term, l, o) })
-			if o.Forget {
-				forgotten = append(forgotten, o.ID)
-			}
-		}
-		if err = sending.Wait(); err == nil && len(forgotten) > 0 {
-			err = term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-				tx.Queue(`UPDATE sessions SET forgotten = true WHERE id = ANY($1)`, forgotten)
-				return nil
-			})
-		}
-		if err != nil {
+		orders = slices.DeleteFunc(orders, func(o order) bool { return o.ID == sent.ID && o.Attempt == sent.Attempt && !o.Stop && !o.Forget })
+		if err := s.sendAll(ctx, term, l, orders); err != nil {
 			return err
 		}
 	}
+}
+
+func (s *Service) sendAll(ctx context.Context, term *authority.Term, l *machines.Link, orders []order) error {
+	var sending errgroup.Group
+	sending.SetLimit(concurrentOrders)
+	var forgotten []string
+	for _, o := range orders {
+		sending.Go(func() error { return s.send(ctx, term, l, o) })
+		if o.Forget {
+			forgotten = append(forgotten, o.ID)
+		}
+	}
+	if err := sending.Wait(); err != nil || len(forgotten) == 0 {
+		return err
+	}
+	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
+		tx.Queue(`UPDATE sessions SET forgotten = true WHERE id = ANY($1)`, forgotten)
+		return nil
+	})
 }
 
 // takeOrders writes the rows that it returns, which also settles them: a commit

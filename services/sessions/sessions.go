@@ -92,7 +92,7 @@ type Service struct {
 	// OnStart hears of a session's first start, and OnEnd of its final state.
 	OnStart, OnEnd []Hook
 
-	wakers   sync.Map // machine ID to the *cluster.Signal of its dispatcher
+	desks    sync.Map // machine ID to *desk
 	backoffs cluster.Signal
 }
 

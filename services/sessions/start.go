@@ -8,7 +8,6 @@ import (
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/machines"
-	"github.com/regent/regent/services/people"
 )
 
 const defaultGraceSeconds = 10
@@ -54,24 +53,6 @@ type row struct {
 	PersonID  string `json:"person_id"`
 	MachineID string `json:"machine_id"`
 	SealedEnv []byte `json:"sealed_env"`
-}
-
-func (s *Service) create(ctx context.Context, c *api.Change, in New) (Session, error) {
-	c.Subject = api.NewID()
-	machine, err := machines.Choose(ctx, c.Tx, s.Links, machines.Want{Name: in.Machine, Labels: in.Labels, PersonID: c.Caller.ID})
-	if err != nil {
-		return Session{}, err
-	}
-	if err := people.RequireRun(ctx, c.Tx, c.Caller.ID, in.Project, machine.ID); err != nil {
-		return Session{}, err
-	}
-	refused, err := s.Start(ctx, c.Tx, Request{New: in, ID: c.Subject, PersonID: c.Caller.ID, MachineID: machine.ID})
-	if err != nil {
-		return Session{}, err
-	} else if problem := refused[c.Subject]; problem != nil {
-		return Session{}, problem
-	}
-	return s.reread(ctx, c.Tx, c.Subject)
 }
 
 // Start records sessions, to be launched once tx commits. An ID that exists is

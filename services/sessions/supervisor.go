@@ -48,7 +48,7 @@ func (s *Service) supervise(ctx context.Context, term *authority.Term) error {
 // attend shows a broker what is on record of it, and then keeps the two in
 // step. A machine with nothing new costs this one query.
 func (s *Service) attend(ctx context.Context, term *authority.Term, l *machines.Link) error {
-	woken := s.waker(l.Machine.ID).Changed()
+	woken := s.desk(l.Machine.ID).Changed()
 	record, err := authority.One[struct {
 		link.Following
 		Outstanding bool
@@ -59,7 +59,7 @@ func (s *Service) attend(ctx context.Context, term *authority.Term, l *machines.
 		return err
 	}
 	if record.Outstanding {
-		s.waker(l.Machine.ID).Notify()
+		s.desk(l.Machine.ID).Notify()
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.collect(ctx, term, l, record.Following) })
@@ -71,7 +71,7 @@ func (s *Service) sweep(ctx context.Context, _ *authority.Term) error {
 	ids, err := authority.Values[string](ctx, s.DB, `SELECT DISTINCT machine_id FROM sessions WHERE outstanding`)
 	s.backoffs.Notify()
 	for _, id := range ids {
-		s.waker(id).Notify()
+		s.desk(id).Notify()
 	}
 	return err
 }
@@ -79,11 +79,20 @@ func (s *Service) sweep(ctx context.Context, _ *authority.Term) error {
 // wake has the machines' dispatchers look for orders once tx has ended.
 func (s *Service) wake(tx *authority.Tx, machineIDs ...string) {
 	for _, id := range machineIDs {
-		tx.Wake(s.waker(id).Notify)
+		tx.Wake(s.desk(id).Notify)
 	}
 }
 
-func (s *Service) waker(machineID string) *cluster.Signal {
-	signal, _ := s.wakers.LoadOrStore(machineID, &cluster.Signal{})
-	return signal.(*cluster.Signal)
+// desk is where one machine's dispatcher is found.
+type desk struct {
+	cluster.Signal
+	express chan order // is read only while the dispatcher is idle
+}
+
+func (s *Service) desk(machineID string) *desk {
+	d, ok := s.desks.Load(machineID)
+	if !ok {
+		d, _ = s.desks.LoadOrStore(machineID, &desk{express: make(chan order)})
+	}
+	return d.(*desk)
 }
