@@ -83,8 +83,8 @@ func EndSessions(ctx context.Context, dir string) error {
 		}
 	}
 	ending.Wait()
-	if server.run(ctx, "list-sessions") != nil {
-		return nil // there is no server
+	if running := server.run(ctx, "list-sessions") == nil; running {
+		return server.run(ctx, "kill-server")
 	}
-	return server.run(ctx, "kill-server")
+	return nil
 }

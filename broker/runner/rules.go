@@ -62,6 +62,7 @@ func (r Rules) enter(dir string) (string, error) {
 // findProgram looks a program up as a shell in the present folder, here, would
 // with the given PATH. It returns an absolute path.
 func findProgram(name, here, path string) (string, error) {
+	defer os.Setenv("PATH", os.Getenv("PATH"))
 	if err := os.Setenv("PATH", path); err != nil {
 		return "", err
 	}

@@ -1,6 +1,7 @@
 package sessions_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/authority/postgres/postgrestest"
+	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/services/sessions"
 )
@@ -68,17 +70,21 @@ func leftoversEnd(t *testing.T, c *regenttest.Cluster) {
 
 // outputIsDrained freezes tmux, so that a command ends with output still in its terminal.
 func outputIsDrained(t *testing.T, c *regenttest.Cluster) {
-	s := run(t, c, sessions.New{}, `echo $$ >pids; `+untilReleased+`timeout 0.3 yes; exit 5`)
+	s := run(t, c, sessions.New{}, `echo $$ >pids; `+untilReleased+`while printf '%0200d\n' $((i += 1)); do echo $i >>printed; done`)
 	s.await("running")
 	pid, server := s.pids(1)[0], tmuxServer(t, c)
 	require.NoError(t, syscall.Kill(server, syscall.SIGSTOP))
 	s.release()
-	regenttest.Await(t, "the command has ended", func() bool { return syscall.Kill(pid, 0) != nil })
+	regenttest.Await(t, "the command is held up", func() bool {
+		before := len(s.words("printed"))
+		awaitMarks(t, c, 1)
+		return before > 0 && len(s.words("printed")) == before
+	})
+	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 	awaitMarks(t, c, 1)
-	state := s.session().State
 	require.NoError(t, syscall.Kill(server, syscall.SIGCONT))
-	require.EqualValues(t, "running", state)
-	require.EqualValues(t, 5, *s.await("exited").ExitCode)
+	s.await("exited")
+	require.True(t, strings.Contains(c.MustRegent("session", "output", s.id), fmt.Sprintf("%0200d", len(s.words("printed")))), "the last line is stored")
 
 	s = run(t, c, sessions.New{}, `seq 50000`)
 	s.await("exited")
@@ -161,9 +167,6 @@ func TestFailoverAndReboot(t *testing.T) {
 	c.AwaitLinks()
 	broker.Pause()
 	sent := run(t, c, sessions.New{}, counted)
-	regenttest.Await(t, "the launch is sent", func() bool {
-		return c.Count(`SELECT count(sent_in) FROM sessions WHERE id = $1`, sent.id) == 1
-	})
 	old := c.Leader()
 	old.Kill()
 	ending.release()
@@ -184,7 +187,11 @@ func TestFailoverAndReboot(t *testing.T) {
 		_ = syscall.Kill(pid, syscall.SIGKILL) // the spare ends by itself
 	}
 	require.NoError(t, os.Remove(filepath.Join(broker.Dir, "tmux.sock")))
-	plain.await("unknown")
+	for _, m := range c.Mains {
+		regenttest.Await(t, "no main knows what became of it", func() bool {
+			return m == old || strings.Contains(c.Send(m, regenttest.Request{Path: client.Path("sessions", plain.id), Token: c.Token}).Body, `"unknown"`)
+		})
+	}
 	require.Equal(t, 1, kept.await("unknown").Attempt, "silence restarts nothing")
 	regenttest.Await(t, "the list agrees", func() bool { return len(listed(c, "state=unknown")) == 2 && len(listed(c, "state=running")) == 0 })
 
