@@ -51,11 +51,6 @@ func (s *sessions) launch(_ context.Context, session link.Session) (struct{}, er
 	if len(session.Command) == 0 {
 		return struct{}{}, errors.New("the session has no command")
 	}
-	// A database that has lost a session can derive its ID again, and has not heard.
-	if seen, err := s.store.status(session.ID); err == nil && seen.Follows(link.Status{Attempt: session.Attempt, State: link.Pending}) {
-		defer s.store.announce()
-		return struct{}{}, s.store.retell(0, []string{session.ID})
-	}
 	unclaimed := func(folder runner.Folder) (bool, error) {
 		status, err := folder.Status()
 		return err == nil && status.Attempt < session.Attempt, err
