@@ -21,10 +21,19 @@ func (a *app) sessionLogs() *cobra.Command {
 		Example: "  regent session logs -f k3x7q2mfw5a4zt6b",
 		RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error {
 			if !a.json {
-				return a.copyOutput(ctx, c, args[0], follow)
+				err := a.copyOutput(ctx, c, args[0], follow)
+				if follow && ctx.Err() != nil {
+					return nil // Ctrl-C is how following ends
+				}
+				return err
+			}
+			if follow { // one document, of no more than is kept
+				if _, err := c.AwaitEnd(ctx, args[0], a.note); err != nil {
+					return err
+				}
 			}
 			var text bytes.Buffer
-			if err := c.CopyOutput(ctx, args[0], follow, &text, a.note); err != nil {
+			if err := c.CopyOutput(ctx, args[0], false, &text, a.note); err != nil {
 				return err
 			}
 			return a.print(map[string]string{"output": text.String()}, nil)

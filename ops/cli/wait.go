@@ -54,8 +54,9 @@ Then print the offset that follows it, to give as --after to the next wait.`,
 			defer cancel()
 		}
 		err := wait(ctx, c, args[0])
-		if _, outage := errors.AsType[*client.OutageError](err); outage && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			return fmt.Errorf("timed out after %s; session %s was not seen to %s", timeout, args[0], choose(text == "", "end", "print the text"))
+		if _, outage := errors.AsType[*client.OutageError](err); outage && ctx.Err() != nil {
+			why := choose(errors.Is(ctx.Err(), context.Canceled), "interrupted", "timed out after "+timeout.String())
+			return fmt.Errorf("%s; session %s was not seen to %s", why, args[0], choose(text == "", "end", "print the text"))
 		}
 		return err
 	})

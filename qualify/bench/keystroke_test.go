@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -25,6 +24,9 @@ const (
 	// keyPause lets every process on the way fall asleep again, as between a person's keys.
 	keyPause = 2 * time.Millisecond
 
+	// What another session on the same machine does meanwhile.
+	quiet, flood, watchedFlood = "quiet", "beside a flood", "beside a watched flood"
+
 	echoScript  = `stty raw -echo; printf READY; exec cat`
 	floodScript = `exec yes READY and a line of ordinary length, such as a build might print`
 )
@@ -39,40 +41,40 @@ type remote struct {
 // echoes it, and back.
 func BenchmarkKeystroke(b *testing.B) {
 	remotes := []remote{overSSH(b), overRegent(b)}
-	for _, load := range []string{"quiet", "beside a flood", "beside a watched flood"} {
-		var results []series
-		for _, r := range remotes {
-			var cleanUps []func()
-			if load != "quiet" {
-				attach, stop := r.start(floodScript)
-				cleanUps = append(cleanUps, stop)
-				screen, detach := onTerminal(b, attach)
-				if load == "beside a flood" {
-					detach()
-				} else {
-					go func() { _, _ = io.Copy(io.Discard, screen) }() // until detach
-					cleanUps = append(cleanUps, detach)
-				}
-			}
-			attach, stop := r.start(echoScript)
-			screen, detach := onTerminal(b, attach)
-			results = append(results, measure("keystroke, "+load+": "+r.name, keystrokes, func() time.Duration {
-				time.Sleep(keyPause)
-				began := time.Now()
-				_, err := screen.WriteString("~")
-				require.NoError(b, err)
-				readUntil(b, screen, "~")
-				return time.Since(began)
-			}))
-			for _, cleanUp := range slices.Backward(append(cleanUps, stop, detach)) {
-				cleanUp()
-			}
-		}
-		theirs, ours := results[0], results[1]
-		atMost(b, "keystroke, "+load+": median", ours.median(), theirs.median(), 2)
-		fmt.Printf("%-62s Regent %9.2f ms   ssh   %9.2f ms\n", "keystroke, "+load+": 99th percentile",
-			ours[keystrokes*99/100].Seconds()*1000, theirs[keystrokes*99/100].Seconds()*1000)
+	for _, load := range []string{quiet, flood, watchedFlood} {
+		b.Run(load, func(b *testing.B) {
+			theirs, ours := remotes[0].echo(b, load), remotes[1].echo(b, load)
+			atMost(b, "keystroke, "+load+": median", ours.median(), theirs.median(), 2)
+			fmt.Printf("%-62s Regent %9.2f ms   ssh   %9.2f ms\n", "keystroke, "+load+": 99th percentile",
+				ours[keystrokes*99/100].Seconds()*1000, theirs[keystrokes*99/100].Seconds()*1000)
+		})
 	}
+}
+
+func (r remote) echo(b *testing.B, load string) series {
+	if load != quiet {
+		attach, stop := r.start(floodScript)
+		defer stop()
+		screen, detach := onTerminal(b, attach)
+		if load == watchedFlood {
+			defer detach()
+			go func() { _, _ = io.Copy(io.Discard, screen) }()
+		} else {
+			detach()
+		}
+	}
+	attach, stop := r.start(echoScript)
+	defer stop()
+	screen, detach := onTerminal(b, attach)
+	defer detach()
+	return measure("keystroke, "+load+": "+r.name, keystrokes, func() time.Duration {
+		time.Sleep(keyPause)
+		began := time.Now()
+		_, err := screen.WriteString("~")
+		require.NoError(b, err)
+		readUntil(b, screen, "~")
+		return time.Since(began)
+	})
 }
 
 // onTerminal runs a client until it shows its session.

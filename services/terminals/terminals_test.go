@@ -55,7 +55,7 @@ func bytesArriveWholeAndInOrder(s story) {
 func aStalledViewerHoldsUpNobody(s story) {
 	// Padding, which terminals ignore, floods cheaply. There is more of it than
 	// all the buffers on the way can hold.
-	id, _ := s.shell(`echo ready; read x; head -c 24000000 /dev/zero; echo flooded; read x; echo "got $x"; read x`)
+	id, _ := s.shell(`echo ready; read x; head -c 14000000 /dev/zero; echo flooded; read x; echo "got $x"; read x`)
 	stalled, writer := s.open(nil, "", id+"/view"), s.open(nil, "", id+"/terminal")
 	writer.write("\r")
 	writer.see("flooded")
@@ -63,7 +63,7 @@ func aStalledViewerHoldsUpNobody(s story) {
 	writer.see("got more")
 
 	stalled.see("got more")
-	assert.Less(s.t, len(stalled.seen), 20<<20, "the flood was kept for it")
+	assert.Less(s.t, len(stalled.seen), 12<<20, "the flood was kept for it")
 	assert.Greater(s.t, stalled.paints, 1)
 }
 
