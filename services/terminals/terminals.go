@@ -41,7 +41,7 @@ func (s *Service) view(ctx context.Context, c *api.Call, in viewRequest) (api.Tu
 	if err != nil {
 		return api.Tunnel{}, err
 	}
-	return s.tunnel(ctx, session, session.ID, func(ctx context.Context, conn *link.Conn, _ *authority.Term) (*link.Stream, error) {
+	return s.tunnel(ctx, c, session, session.ID, func(ctx context.Context, conn *link.Conn, _ *authority.Term) (*link.Stream, error) {
 		return link.View.Open(ctx, conn, link.Attachment{Session: session.ID, Offset: in.Offset})
 	})
 }
@@ -68,7 +68,7 @@ func (s *Service) attach(ctx context.Context, c *api.Call, in attachRequest) (ap
 		return api.Tunnel{}, err
 	}
 	writer := &link.Writer{Person: c.Caller.ID, Name: c.Caller.Name, Client: in.Client, Takeover: in.Takeover}
-	return s.tunnel(ctx, session, subject(session, in.Takeover), func(ctx context.Context, conn *link.Conn, term *authority.Term) (*link.Stream, error) {
+	return s.tunnel(ctx, c, session, subject(session, in.Takeover), func(ctx context.Context, conn *link.Conn, term *authority.Term) (*link.Stream, error) {
 		return link.Attach.Open(ctx, conn, machines.AuthorityOf(term), link.Attachment{Session: session.ID, Offset: in.Offset, Writer: writer, Size: size})
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/sessions"
 )
 
 func TestTerminalsThroughOneMain(t *testing.T) {
@@ -220,6 +221,17 @@ func revocationEndsEverything(s story) {
 		err := ws.end()
 		assert.True(s.t, websocket.IsCloseError(err, 4000+http.StatusUnauthorized), err)
 	}
+
+	eve := s.NewPerson("eve", api.Operator)
+	s.Grant(eve, nil, []api.Name{"m1"})
+	hers, err := client.Post[sessions.Session](s.t.Context(), eve.Client, client.Path("sessions"), sessions.New{Machine: "m1", Command: []string{"cat"}})
+	require.NoError(s.t, err)
+	s.AwaitSession(hers.ID, "running")
+	_, status, _ := s.handshake(s.Mains[0], id+"/view", bearer(eve.Token))
+	assert.Equal(s.t, http.StatusNotFound, status)
+	granted := s.open(nil, eve.Token, hers.ID+"/terminal")
+	s.Grant(eve, nil, nil)
+	assert.True(s.t, websocket.IsCloseError(granted.end(), 4000+http.StatusForbidden))
 
 	mine := openAll(s.Token)
 	mine[0].write("still here")

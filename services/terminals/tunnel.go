@@ -19,6 +19,7 @@ import (
 const (
 	// brokerTimeout is how long a broker may take to answer a request.
 	brokerTimeout = 20 * time.Second
+	grantsEvery   = time.Second
 	// closeTimeout is all that a client who has stopped reading can add to its stay.
 	closeTimeout = 200 * time.Millisecond
 )
@@ -33,7 +34,7 @@ func (s *Service) forward(ctx context.Context, c *api.Call, in portRequest) (api
 	if err != nil {
 		return api.Tunnel{}, err
 	}
-	return s.tunnel(ctx, session, fmt.Sprintf("%s:%d", session.ID, in.Port), func(ctx context.Context, conn *link.Conn, term *authority.Term) (*link.Stream, error) {
+	return s.tunnel(ctx, c, session, fmt.Sprintf("%s:%d", session.ID, in.Port), func(ctx context.Context, conn *link.Conn, term *authority.Term) (*link.Stream, error) {
 		lane, err := conn.Bulk(ctx)
 		if err != nil {
 			return nil, err
@@ -44,7 +45,7 @@ func (s *Service) forward(ctx context.Context, c *api.Call, in portRequest) (api
 
 // tunnel joins a WebSocket to the stream that open returns. What a client will
 // retry is refused here, where it leaves no audit row.
-func (s *Service) tunnel(ctx context.Context, session sessions.Session, subject string,
+func (s *Service) tunnel(ctx context.Context, c *api.Call, session sessions.Session, subject string,
 	open func(context.Context, *link.Conn, *authority.Term) (*link.Stream, error),
 ) (api.Tunnel, error) {
 	if session.State == link.Pending || session.State.Final() {
@@ -52,9 +53,14 @@ func (s *Service) tunnel(ctx context.Context, session sessions.Session, subject 
 	}
 	conn, err := s.Sessions.Reach(ctx, session)
 	return api.Tunnel{Subject: subject, Serve: func(ctx context.Context, term *authority.Term, accept func() *websocket.Conn) error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		silent := time.AfterFunc(brokerTimeout, cancel)
+		var checking sync.WaitGroup
+		defer checking.Wait()
+		ctx, end := context.WithCancelCause(ctx)
+		defer end(nil)
+		if c.Caller.SeesOnly() != "" {
+			checking.Go(func() { end(s.awaitWithdrawal(ctx, c, session)) })
+		}
+		silent := time.AfterFunc(brokerTimeout, func() { end(nil) })
 		var outcome link.Outcome
 		stream, err := open(ctx, conn, term)
 		if err == nil {
@@ -70,6 +76,22 @@ func (s *Service) tunnel(ctx context.Context, session sessions.Session, subject 
 		}
 		return nil
 	}}, err
+}
+
+// awaitWithdrawal returns a problem once an operator has lost a grant that the
+// session needs. A database that cannot say ends nothing.
+func (s *Service) awaitWithdrawal(ctx context.Context, c *api.Call, session sessions.Session) error {
+	for tick := time.Tick(grantsEvery); ; {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		_, err := s.Sessions.Find(ctx, c, api.Name(session.ID), sessions.View)
+		if _, refused := errors.AsType[*api.Problem](err); refused {
+			return api.Forbidden("session %s is no longer granted to you", session.ID)
+		}
+	}
 }
 
 // relay returns once either end has gone, the link has, or ctx ends. Neither
