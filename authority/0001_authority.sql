@@ -26,7 +26,7 @@ CREATE INDEX ON audit (actor, id);
 CREATE INDEX ON audit (action, id);
 CREATE INDEX ON audit (lower(subject), id);
 CREATE INDEX ON audit (id) WHERE refusal <> '';
-CREATE INDEX ON audit USING brin (at);
+CREATE INDEX ON audit (at);
 
 -- The advisory lock's key, here and below, is 'regent' read as a number.
 CREATE FUNCTION regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)

@@ -1,11 +1,16 @@
 package redact
 
+import "encoding/binary"
+
 // automaton is Aho and Corasick's, so the cost of a byte does not grow with the
 // number of secrets. Unlike the libraries', it tells how much of the input's
 // tail could still become a match, which is what a stream must hold back.
 type automaton struct {
 	nodes []node
-	first [256]int32 // the root's children, where ordinary output spends its time
+	first [256]int32 // the root's children
+	// starts marks the hash of each pattern's first four bytes, so that most
+	// output is passed over without a step.
+	starts []bool
 }
 
 const root = 0
@@ -20,8 +25,9 @@ type node struct {
 }
 
 func newAutomaton(patterns []string) automaton {
-	a := automaton{nodes: make([]node, 1)}
+	a := automaton{nodes: make([]node, 1), starts: make([]bool, 1<<16)}
 	for _, pattern := range patterns {
+		a.starts[hash([]byte(pattern))] = true
 		at := int32(root)
 		for depth, b := range []byte(pattern) {
 			next := a.child(at, b)
@@ -51,6 +57,11 @@ func newAutomaton(patterns []string) automaton {
 	}
 	return a
 }
+
+func hash(start []byte) uint16 { return uint16(binary.LittleEndian.Uint32(start) * 0x9e3779b1 >> 16) }
+
+// mayStart is false only if no pattern starts as text does.
+func (a *automaton) mayStart(text []byte) bool { return len(text) < 4 || a.starts[hash(text)] }
 
 // child returns root if there is none.
 func (a *automaton) child(parent int32, b byte) int32 {

@@ -75,9 +75,10 @@ func (w *Writer) Write(p []byte) (int, error) {
 	}
 	end := w.passed + int64(len(w.held))
 	for i, b := range p {
-		if state == root {
-			state = a.first[b]
-		} else if state = a.step(state, b); a.nodes[state].match > 0 {
+		if state == root && !a.mayStart(p[i:]) {
+			continue
+		}
+		if state = a.step(state, b); a.nodes[state].match > 0 {
 			at := end + int64(i) + 1
 			w.hide(span{at - int64(a.nodes[state].match), at})
 		}

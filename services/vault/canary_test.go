@@ -114,7 +114,7 @@ func TestACanaryReachesItsSessionAndNowhereElse(t *testing.T) {
 
 	for place, text := range seen {
 		for _, form := range []string{canary, hex.EncodeToString([]byte(canary)), base64.StdEncoding.EncodeToString([]byte(canary[:21]))} {
-			assert.False(t, strings.Contains(text, form), "the canary is in %s", place)
+			assert.Zero(t, strings.Count(text, form), "the canary is in %s", place)
 		}
 	}
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 )
 
@@ -66,7 +67,7 @@ func (s *Service) Rotator() authority.Worker {
 			return err
 		}
 		failure := s.rotate(ctx, term, open)
-		if failure == nil {
+		if failure == nil || errors.Is(failure, cluster.ErrDeposed) { // a handover is no problem
 			return nil
 		}
 		return errors.Join(failure, term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
