@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/broker/runner"
@@ -50,7 +51,7 @@ func (b *Broker) Close() error { return b.store.db.Close() }
 // Run serves the mains until ctx ends. command is the command line that calls
 // runner.Run with the argument added to it.
 func (b *Broker) Run(ctx context.Context, command []string) error {
-	id, err := b.identity()
+	ca, err := b.CA()
 	if err != nil {
 		return err
 	}
@@ -79,7 +80,11 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 	if err := s.resume(); err != nil {
 		return err
 	}
-	l := &links{identity: id, store: b.store, log: b.log, obey: obedience.obey, handlers: []link.Handler{
+	r := renewal{store: b.store, ca: ca, log: b.log}
+	tasks.Go(func() { r.keepReturning(ctx) })
+	l := &links{ca: ca, vitals: &vitals{dir: b.dir, started: time.Now()}, store: b.store, log: b.log, obey: obedience.obey, handlers: []link.Handler{
+		link.NextKey.Reply(r.nextKey),
+		link.Certify.Reply(r.certify),
 		link.Follow.Stream(s.followLeader),
 		link.Launch.Reply(s.launch),
 		link.Stop.Reply(s.stop),

@@ -1,17 +1,16 @@
 package broker
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/gorilla/websocket"
 	"golang.org/x/sync/errgroup"
 
@@ -20,15 +19,14 @@ import (
 
 const (
 	dialTimeout = 10 * time.Second
-	// A main that is back can be elected at any moment, so it is not left
-	// waiting long. The jitter spreads a fleet's handshakes.
-	firstRedial = 50 * time.Millisecond
-	maxRedial   = time.Second
+	// refusedPatience slows a revoked broker, which may call for years.
+	refusedPatience = 10
 )
 
 // links keeps a link to each main on the roster, and to no other.
 type links struct {
-	identity identity
+	ca       *x509.Certificate
+	vitals   *vitals
 	store    *store
 	log      *slog.Logger
 	obey     link.Obey
@@ -75,7 +73,7 @@ func (l *links) keep(ctx context.Context) error {
 }
 
 func (l *links) keepOne(ctx context.Context, m link.Main, rosters chan<- link.Roster) {
-	pause := &backoff.ExponentialBackOff{InitialInterval: firstRedial, Multiplier: 1.5, RandomizationFactor: 0.5, MaxInterval: maxRedial}
+	pause := link.Redial()
 	for logged := ""; ctx.Err() == nil; {
 		conn, err := l.dial(ctx, m, false)
 		if err == nil {
@@ -84,19 +82,37 @@ func (l *links) keepOne(ctx context.Context, m link.Main, rosters chan<- link.Ro
 			logged = ""
 			pause.Reset()
 		}
+		wait := pause.NextBackOff()
+		if errors.Is(err, errRefused) {
+			wait *= refusedPatience
+		}
 		if ctx.Err() == nil && err.Error() != logged {
 			logged = err.Error()
 			l.log.Warn("no link", "main", m.Name, "error", err)
 		}
 		select {
-		case <-time.After(pause.NextBackOff()):
+		case <-time.After(wait):
 		case <-ctx.Done():
 		}
 	}
 }
 
+// dial falls back on the older certificate, for a main that has yet to learn of
+// the newer.
 func (l *links) dial(ctx context.Context, m link.Main, lane bool) (*link.Conn, error) {
-	dialer := websocket.Dialer{TLSClientConfig: l.identity.tlsTo(m), HandshakeTimeout: dialTimeout, Subprotocols: []string{link.Subprotocol}}
+	pairs, refused := l.store.certified()
+	for _, pair := range pairs {
+		conn, err := l.dialAs(ctx, m, lane, pair)
+		if !errors.Is(err, errRefused) {
+			return conn, err
+		}
+		refused = cmp.Or(refused, err)
+	}
+	return nil, refused
+}
+
+func (l *links) dialAs(ctx context.Context, m link.Main, lane bool, pair tls.Certificate) (*link.Conn, error) {
+	dialer := websocket.Dialer{TLSClientConfig: tlsTo(m, l.ca, pair), HandshakeTimeout: dialTimeout, Subprotocols: []string{link.Subprotocol}}
 	url := "wss://" + m.Address + link.Path
 	if lane {
 		url, dialer.WriteBufferSize = url+"?"+link.LaneParam, link.LaneBuffer
@@ -106,9 +122,7 @@ func (l *links) dial(ctx context.Context, m link.Main, lane bool) (*link.Conn, e
 		defer reply.Body.Close()
 	}
 	if errors.Is(err, websocket.ErrBadHandshake) {
-		var problem struct{ Detail string }
-		_ = json.NewDecoder(io.LimitReader(reply.Body, 1024)).Decode(&problem)
-		return nil, fmt.Errorf("refused with %s: %s", reply.Status, problem.Detail)
+		return nil, refusal(reply)
 	} else if err != nil {
 		return nil, err
 	}
@@ -120,6 +134,7 @@ func (l *links) serve(ctx context.Context, m link.Main, conn *link.Conn, rosters
 	group, ctx := errgroup.WithContext(ctx)
 	lane := func(ctx context.Context) (*link.Conn, error) { return l.dial(ctx, m, true) }
 	group.Go(func() error { return conn.Serve(ctx, l.obey, link.WithLane(lane, l.obey, l.handlers)...) })
+	group.Go(func() error { return l.vitals.report(ctx, conn) })
 	group.Go(func() error {
 		stream, err := link.WatchRoster.Open(ctx, conn, struct{}{})
 		if err != nil {

@@ -40,9 +40,10 @@ func (n *Node) serverTLS() *tls.Config {
 	internal.NextProtos = []string{protoRaft, protoPulse, protoAsk, protoHTTP}
 	internal.ClientAuth = tls.VerifyClientCertIfGiven
 	internal.ClientCAs = poolOf(n.keys.ca)
+	pace := newHandshakes()
 	public.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		if hello.ServerName == InternalName {
-			return internal, nil
+			return internal, pace.admit(hello.Context(), hello)
 		}
 		return public, nil
 	}

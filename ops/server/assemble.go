@@ -64,7 +64,10 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	mainService := &mains.Service{Node: node, PrivateDatabase: config.DatabaseURL == ""}
 	revocations := &people.Revocations{DB: db}
 	peopleService := &people.Service{DB: db, Keys: node.Keys()}
-	machineService := &machines.Service{Node: node, DB: db, Links: links}
+	machineService, err := machines.New(node, db, links, config.Log)
+	if err != nil {
+		return app{}, err
+	}
 	sessionService := &sessions.Service{DB: db, Keys: node.Keys(), Links: links, Log: config.Log, Since: time.Now()}
 	scheduleService := &scheduler.Service{DB: db, Keys: node.Keys(), Links: links, Sessions: sessionService}
 	sessionService.OnStart = append(sessionService.OnStart, scheduleService.Follow)
@@ -99,15 +102,16 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		sessionService.Routes(),
 		(&terminals.Service{Sessions: sessionService}).Routes(),
 		scheduleService.Routes(),
-		inbox.Routes(inbox.Effects{}),
+		inbox.Routes(inbox.Effects{machines.ReturnApproval: machines.AnswerReturn}),
 	))
 	workers := slices.Concat(
 		[]authority.Worker{api.Pruner(), inbox.Pruner()},
 		[]authority.Worker{peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
+		machineService.Workers(),
 		sessionService.Workers(),
 		ledger.Workers(),
 		[]authority.Worker{vaultService.Rotator(), refusals.Recorder()},
 		[]authority.Worker{scheduleService.Worker()},
 	)
-	return app{keeper, workers, handler, []func(context.Context){revocations.Run}}, err
+	return app{keeper, workers, handler, []func(context.Context){revocations.Run, machineService.Watch}}, err
 }

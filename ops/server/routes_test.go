@@ -17,6 +17,7 @@ import (
 var open = []string{
 	"GET /healthz", "GET /readyz", "GET /api/v1/openapi.json",
 	"POST /api/v1/cluster/mains", "POST /api/v1/machines", // an invitation is in the body
+	"POST /api/v1/returns", "GET /api/v1/returns/{key}", // an expired machine shows its key
 	"POST /api/v1/sign-out", // a credential is in the body
 }
 

@@ -87,9 +87,24 @@ func (r Route) permits(c Caller) error {
 		return Forbidden("this needs the role %s, and %s has the role %s; ask an owner", r.Access, c.Name, c.Role)
 	case r.Access == Account && !c.Login:
 		return Forbidden("a token cannot do this; sign in with a browser")
-	case scopeRank[c.Scope] < need, c.Scope == ScopeRead && r.Mutates(), r.Sensitive && c.Scope != ScopeFull:
-		return Forbidden("this token's scope, %s, does not allow this; make a wider one with `regent token create`", c.Scope)
-	case r.Sensitive && !c.Fresh:
+	case scopeRank[c.Scope] < need, c.Scope == ScopeRead && r.Mutates():
+		return c.narrow()
+	case r.Sensitive:
+		return c.Confirmed()
+	}
+	return nil
+}
+
+func (c Caller) narrow() error {
+	return Forbidden("this token's scope, %s, does not allow this; make a wider one with `regent token create`", c.Scope)
+}
+
+// Confirmed refuses a caller who may not do something sensitive.
+func (c Caller) Confirmed() error {
+	switch {
+	case c.Scope != ScopeFull:
+		return c.narrow()
+	case !c.Fresh:
 		problem := Forbidden("this is sensitive; confirm that it is you, then try again")
 		problem.Verify = true
 		return problem

@@ -2,7 +2,7 @@
 //
 // A newcomer, main or machine, makes its own key and redeems an invitation with
 // it. An invitation lasts ten minutes and serves one key. That key may redeem
-// it again, so a newcomer that crashed or lost the reply simply starts over.
+// it again for a day, so a newcomer that crashed or lost the reply starts over.
 package identity
 
 import (
@@ -23,7 +23,11 @@ import (
 //go:embed *.sql
 var Migrations embed.FS
 
-const invitationLife = 10 * time.Minute
+const (
+	invitationLife = 10 * time.Minute
+	// repeatFor is far below a certificate's life, or a spent token would renew one.
+	repeatFor = 24 * time.Hour
+)
 
 // Invitee is a request for an invitation.
 type Invitee struct {
@@ -46,6 +50,7 @@ type Claim struct {
 // Invite makes an invitation for one newcomer in the given role.
 func Invite(ctx context.Context, tx *authority.Tx, node *cluster.Node, role cluster.Role, name api.Name) (Invitation, error) {
 	token := Token{Role: role, Secret: rand.Text(), CA: fingerprint(node.Keys().CA()), Mains: node.Roster().URLs()}
+	tx.Queue(`DELETE FROM invitations WHERE expires_at < now() - $1::interval`, repeatFor)
 	expires, err := authority.Value[time.Time](ctx, tx, `INSERT INTO invitations (secret_hash, role, name, expires_at)
 		VALUES ($1, $2, $3, now() + $4::interval) RETURNING expires_at`, hash(token.Secret), role, name, invitationLife)
 	return Invitation{Token: token.String(), ExpiresAt: expires}, err
@@ -64,10 +69,13 @@ func (c Claim) Verify() (*x509.CertificateRequest, error) {
 // returns the name that it was made for.
 func (c Claim) Redeem(ctx context.Context, tx *authority.Tx, role cluster.Role, keyID string) (api.Name, error) {
 	name, err := authority.Value[api.Name](ctx, tx, `UPDATE invitations SET used_by = $3
-		WHERE secret_hash = $1 AND role = $2 AND (used_by = $3 OR used_by IS NULL AND expires_at > now())
-		RETURNING name`, hash(c.Secret), role, keyID)
+		WHERE secret_hash = $1 AND role = $2 AND (used_by = $3 AND expires_at > now() - $4::interval OR used_by IS NULL AND expires_at > now())
+		RETURNING name`, hash(c.Secret), role, keyID, repeatFor)
 	return name, api.IfMissing(err, api.Unauthorized("the token is used, expired or unknown; make another with `%s`", inviteCommands[role]))
 }
+
+// Spend keeps a key that is retired or revoked from redeeming its invitation again.
+func Spend(tx *authority.Tx, keyID string) { tx.Queue(`DELETE FROM invitations WHERE used_by = $1`, keyID) }
 
 func hash(secret string) []byte {
 	sum := sha256.Sum256([]byte(secret))

@@ -4,6 +4,7 @@ CREATE TABLE inbox (
     kind        text NOT NULL,
     key         text NOT NULL, -- names the cause, among those of its kind
     subject     text NOT NULL,
+    person_id   text NOT NULL, -- whose it is, or empty for the owners'
     message     text NOT NULL,
     approval    boolean NOT NULL,
     raised_at   timestamptz NOT NULL DEFAULT now(),

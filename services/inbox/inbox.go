@@ -61,8 +61,9 @@ type Item struct {
 	AnsweredAt *time.Time `json:"answered_at,omitempty"`
 	ClearedAt  *time.Time `json:"cleared_at,omitempty"`
 
-	Key    string `json:"-"`
-	Serial int64  `json:"-"`
+	PersonID string `json:"-"`
+	Key      string `json:"-"`
+	Serial   int64  `json:"-"`
 }
 
 // Notice describes a cause. It must hold no secret.
@@ -70,6 +71,8 @@ type Notice struct {
 	Key     string // the same for as long as the cause is, such as a machine's ID
 	Subject string // what it is about, by the name that people use
 	Message string // what happened, and what to do
+	// PersonID, if set, lets that operator answer, and hides it from the others.
+	PersonID string
 }
 
 // Alert raises an item to be acknowledged. If the cause has one, only its
@@ -81,14 +84,19 @@ func (k Kind) Alert(tx *authority.Tx, n Notice) { k.raise(tx, n, false) }
 func (k Kind) Ask(tx *authority.Tx, n Notice) { k.raise(tx, n, true) }
 
 func (k Kind) raise(tx *authority.Tx, n Notice, approval bool) {
-	tx.Queue(`INSERT INTO inbox (id, kind, key, subject, message, approval) VALUES ($1, $2, $3, $4, $5, $6)
+	tx.Queue(`INSERT INTO inbox (id, kind, key, subject, message, approval, person_id) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (kind, key) WHERE cleared_at IS NULL DO UPDATE SET message = $5 WHERE NOT inbox.approval AND inbox.message <> $5`,
-		api.NewID(), k, n.Key, n.Subject, n.Message, approval)
+		api.NewID(), k, n.Key, n.Subject, n.Message, approval, n.PersonID)
 }
 
 // Clear ends the items of causes that are over. If one recurs, it gets a new item.
 func (k Kind) Clear(tx *authority.Tx, keys ...string) {
 	tx.Queue(`UPDATE inbox SET cleared_at = now() WHERE kind = $1 AND key = ANY($2) AND cleared_at IS NULL`, k, keys)
+}
+
+// Find returns the item of a cause that has not been cleared, or authority.ErrNoRows.
+func (k Kind) Find(ctx context.Context, q authority.Querier, key string) (Item, error) {
+	return authority.One[Item](ctx, q, `SELECT * FROM inbox WHERE kind = $1 AND key = $2 AND cleared_at IS NULL`, k, key)
 }
 
 // Standing returns the items whose causes have not been cleared, answered or not.

@@ -36,32 +36,37 @@ type filter struct {
 // Routes returns the package's rows of the route table.
 func Routes(effects Effects) []api.Route {
 	return []api.Route{
-		api.Read(api.Spec{Pattern: "GET /api/v1/inbox", Summary: "List open alerts and approvals, newest first", Access: api.Owner}, list),
-		api.Read(api.Spec{Pattern: "GET /api/v1/inbox/{id}", Summary: "Show an alert or approval", Access: api.Owner}, show),
-		api.Write("inbox.answer", api.Spec{Pattern: "POST /api/v1/inbox/{id}/answer", Summary: "Answer an alert or approval", Access: api.Owner}, effects.answer),
+		api.Read(api.Spec{Pattern: "GET /api/v1/inbox", Summary: "List open alerts and approvals, newest first", Access: api.Viewer}, list),
+		api.Read(api.Spec{Pattern: "GET /api/v1/inbox/{id}", Summary: "Show an alert or approval", Access: api.Viewer}, show),
+		api.Write("inbox.answer", api.Spec{Pattern: "POST /api/v1/inbox/{id}/answer", Summary: "Answer an alert or approval", Access: api.Operator}, effects.answer),
 	}
 }
+
+// visible takes Caller.SeesOnly as $1.
+const visible = `($1 = '' OR person_id IN ('', $1))`
 
 func list(ctx context.Context, c *api.Call, in filter) (api.List[Item], error) {
 	before, err := strconv.ParseInt(cmp.Or(in.Cursor, strconv.Itoa(math.MaxInt)), 10, 64)
 	if err != nil {
 		return api.List[Item]{}, api.Invalid("cursor must be a next_cursor of this list")
 	}
-	rows, err := authority.All[Item](ctx, c.DB, `SELECT * FROM inbox WHERE serial < $1 AND ($2 = 'all' OR state = $2) AND ($3 = '' OR kind = $3)
-		ORDER BY serial DESC LIMIT $4`, before, cmp.Or(in.State, "open"), in.Kind, in.Fetch())
+	rows, err := authority.All[Item](ctx, c.DB, `SELECT * FROM inbox WHERE `+visible+` AND serial < $2 AND ($3 = 'all' OR state = $3) AND ($4 = '' OR kind = $4)
+		ORDER BY serial DESC LIMIT $5`, c.Caller.SeesOnly(), before, cmp.Or(in.State, "open"), in.Kind, in.Fetch())
 	return api.NewList(rows, in.Page, func(item Item) string { return strconv.FormatInt(item.Serial, 10) }), err
 }
 
 func show(ctx context.Context, c *api.Call, in ref) (Item, error) {
-	item, err := authority.One[Item](ctx, c.DB, `SELECT * FROM inbox WHERE id = $1`, in.ID)
+	item, err := authority.One[Item](ctx, c.DB, `SELECT * FROM inbox WHERE `+visible+` AND id = $2`, c.Caller.SeesOnly(), in.ID)
 	return item, api.IfMissing(err, noSuchItem(in.ID))
 }
 
 func (effects Effects) answer(ctx context.Context, c *api.Change, in Answer) (Item, error) {
-	item, err := authority.One[Item](ctx, c.Tx, `SELECT * FROM inbox WHERE id = $1 FOR UPDATE`, in.ID)
+	item, err := authority.One[Item](ctx, c.Tx, `SELECT * FROM inbox WHERE `+visible+` AND id = $2 FOR UPDATE`, c.Caller.SeesOnly(), in.ID)
 	switch {
 	case err != nil:
 		return Item{}, api.IfMissing(err, noSuchItem(in.ID))
+	case !c.Caller.Controls(item.PersonID):
+		return Item{}, api.Forbidden("only an owner may answer this")
 	case item.Decision != "":
 		return Item{}, api.Conflict("%s has answered this already, with %s", item.AnsweredBy, item.Decision)
 	case item.ClearedAt != nil:

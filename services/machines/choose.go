@@ -52,7 +52,7 @@ func Choose(ctx context.Context, q authority.Querier, links *Links, want Want) (
 	labels := Labels{}
 	maps.Copy(labels, want.Labels)
 	found, err := authority.All[candidate](ctx, q, `SELECT id, name, revoked_at, drained, offline_since,
-			CASE WHEN $1 = '' THEN (SELECT count(*) FROM sessions WHERE machine_id = m.id AND ended_at IS NULL) ELSE 0 END::float / greatest(cpus, 1) AS busy
+			CASE WHEN $1 = '' THEN (SELECT count(*) FROM sessions WHERE machine_id = m.id AND ended_at IS NULL) ELSE 0 END::float / greatest((vitals->>'cpus')::int, 1) AS busy
 		FROM machines m WHERE (name = $1 OR $1 = '' AND revoked_at IS NULL AND ($3 = '' OR may_run($3, NULL, id))) AND labels @> $2`, want.Name, labels, want.PersonID)
 	if err != nil {
 		return Machine{}, err

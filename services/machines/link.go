@@ -1,6 +1,7 @@
 package machines
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -13,16 +14,23 @@ import (
 	"github.com/regent/regent/services/api"
 )
 
+const unknownKey = "this machine is revoked, or its key was replaced; enrol it again in an empty data folder"
+
 // Machine is the guard for api.Machine.
 func (s *Service) Machine(r *http.Request) (api.Caller, error) {
-	refusal := api.Unauthorized("this needs an enrolled machine's certificate")
 	keyID, isMachine := cluster.Holder(r.TLS, cluster.RoleMachine)
 	if !isMachine {
-		return api.Caller{}, refusal
+		return api.Caller{}, api.Unauthorized("this needs an enrolled machine's certificate")
 	}
-	caller, err := authority.One[api.Caller](r.Context(), s.DB, `SELECT id, 'machine ' || name AS name FROM machines WHERE key_id = $1`, keyID)
-	return caller, api.IfMissing(err, refusal)
+	m, found, err := s.roll.find(r.Context(), keyID)
+	if !found {
+		return api.Caller{}, cmp.Or[error](err, api.Unauthorized(unknownKey))
+	}
+	s.renew.now() // a renewal may be waiting to be shown this key
+	return api.Caller{ID: m.ID, Name: "machine " + m.Name}, nil
 }
+
+func self(context.Context, *api.Call, api.None) (api.None, error) { return api.None{}, nil }
 
 func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) error {
 	if !slices.Contains(websocket.Subprotocols(r), link.Subprotocol) {
@@ -38,24 +46,41 @@ func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) erro
 	}
 	if r.URL.Query().Has(link.LaneParam) {
 		defer conn.Close()
-		if l := s.Links.Get(c.Caller.ID); l != nil {
+		if l := s.links.Get(c.Caller.ID); l != nil {
 			l.Conn.Join(conn)
 		}
 		return nil
 	}
-	ctx, cut := context.WithCancel(s.Node.Context())
+	ctx, cut := context.WithCancel(s.node.Context())
 	defer cut()
-	l := &Link{Conn: conn, Machine: c.Caller, ctx: ctx}
-	s.Links.add(l)
-	defer s.Links.drop(l)
-	_ = conn.Serve(ctx, nil, link.WatchRoster.Stream(s.sendRosters)) // links come and go
+	l := &Link{Conn: conn, Machine: c.Caller, ctx: ctx, cut: cut}
+	s.links.add(l)
+	defer s.links.drop(l)
+	if s.roll.revoked(l.Machine.ID) { // since the guard looked, and too soon for the roll to find this link
+		cut()
+	}
+	s.renew.now()
+	_ = conn.Serve(ctx, nil, link.WatchRoster.Stream(s.sendRosters), link.Report.Stream(l.hear)) // links come and go
 	return nil
+}
+
+// hear keeps a machine's vitals in memory only.
+func (l *Link) hear(_ context.Context, vitals link.Vitals, broker *link.Stream) error {
+	for {
+		if err := api.Validate(vitals); err != nil {
+			return err
+		}
+		l.vitals.Store(new(vitals))
+		if err := broker.Receive(&vitals); err != nil {
+			return err
+		}
+	}
 }
 
 func (s *Service) sendRosters(ctx context.Context, _ struct{}, broker *link.Stream) error {
 	for {
-		changed := s.Node.RosterChanged()
-		if err := broker.Send(linkRoster(s.Node.Roster())); err != nil {
+		changed := s.node.RosterChanged()
+		if err := broker.Send(linkRoster(s.node.Roster())); err != nil {
 			return err
 		}
 		select {

@@ -3,6 +3,7 @@ package machines
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/cluster"
@@ -14,6 +15,8 @@ type Link struct {
 	Conn    *link.Conn
 	Machine api.Caller
 	ctx     context.Context // ends with the link
+	cut     context.CancelFunc
+	vitals  atomic.Pointer[link.Vitals]
 }
 
 // Links holds the newest link of each machine. The zero value is ready.
@@ -93,7 +96,7 @@ func (ls *Links) add(l *Link) {
 	}
 	ls.mu.Unlock()
 	if old != nil {
-		old.Conn.Close() // half open, or its broker would not have called again
+		old.cut() // half open, or its broker would not have called again
 	}
 }
 

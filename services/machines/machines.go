@@ -1,10 +1,15 @@
-// Package machines enrols the computers that run sessions, and holds this
-// main's links to their brokers.
+// Package machines knows the computers that run sessions: which may link, which
+// are there, and which gets the next session.
+//
+// Every main holds its own links, and admits them from its own copy of the roll
+// of keys, which needs no database. Only the leader writes: its workers renew
+// certificates, and record when a machine comes and goes.
 package machines
 
 import (
 	"context"
 	"embed"
+	"log/slog"
 	"net/http"
 	"time"
 
@@ -21,20 +26,54 @@ var Migrations embed.FS
 
 // Machine is a computer that runs sessions.
 type Machine struct {
-	ID           string     `json:"id"`
-	Name         api.Name   `json:"name"`
-	Online       bool       `json:"online"` // linked to the main that answered
-	EnrolledAt   time.Time  `json:"enrolled_at"`
-	OfflineSince *time.Time `json:"offline_since,omitempty"`
-	RevokedAt    *time.Time `json:"revoked_at,omitempty"`
-	Drained      bool       `json:"drained"`
+	ID           string       `json:"id"`
+	Name         api.Name     `json:"name"`
+	Online       bool         `json:"online"` // linked to the main that answered
+	OfflineSince *time.Time   `json:"offline_since,omitempty"`
+	Vitals       *link.Vitals `json:"vitals,omitempty"`
+
+	Labels            Labels   `json:"labels"`
+	Drained           bool     `json:"drained"`
+	Downtime          Downtime `json:"downtime"`
+	Away              bool     `json:"away"` // planned downtime, until it is next seen
+	AlertAfterSeconds int      `json:"alert_after_seconds"`
+
+	KeyID      string     `json:"key_id"`
+	ExpiresAt  time.Time  `json:"expires_at"` // of its certificate
+	EnrolledAt time.Time  `json:"enrolled_at"`
+	RevokedAt  *time.Time `json:"revoked_at,omitempty"`
+}
+
+const columns = `id, name, offline_since, vitals, labels, drained, downtime, away, alert_after_seconds, key_id, expires_at, enrolled_at, revoked_at`
+
+type ref struct {
+	Name api.Name `param:"name" json:"-"`
 }
 
 // Service serves machines and their links.
 type Service struct {
-	Node  *cluster.Node
-	DB    *authority.DB
-	Links *Links
+	node  *cluster.Node
+	links *Links
+	log   *slog.Logger
+	roll  *roll
+	renew wake
+}
+
+// New returns a service that admits the machines this main knew when it last ran.
+func New(node *cluster.Node, db *authority.DB, links *Links, log *slog.Logger) (*Service, error) {
+	roll, err := newRoll(node, db, links, log)
+	return &Service{node: node, links: links, log: log, roll: roll, renew: newWake()}, err
+}
+
+// Watch keeps this main's roll up to date until ctx ends. Every main runs it.
+func (s *Service) Watch(ctx context.Context) { s.roll.watch(ctx) }
+
+// Workers returns what the leader runs for machines.
+func (s *Service) Workers() []authority.Worker {
+	return []authority.Worker{
+		{Name: "identity", Every: renewEvery, Wake: s.renew, Pass: s.renewAll},
+		{Name: "presence", Every: presenceEvery, Pass: s.keepPresence},
+	}
 }
 
 // Routes returns the service's rows of the route table.
@@ -43,14 +82,49 @@ func (s *Service) Routes() []api.Route {
 		api.Write("machine.invite", api.Spec{Pattern: "POST /api/v1/machines/invitations", Summary: "Invite a machine", Access: api.Owner, Sensitive: true, Status: http.StatusCreated}, s.invite),
 		api.Write("machine.enroll", api.Spec{Pattern: "POST /api/v1/machines", Summary: "Enrol as a machine, with an invitation", Access: api.Public, Status: http.StatusCreated}, s.enroll),
 		api.Read(api.Spec{Pattern: "GET /api/v1/machines", Summary: "List machines by name", Access: api.Viewer}, s.list),
+		api.Read(api.Spec{Pattern: "GET /api/v1/machines/{name}", Summary: "Show a machine", Access: api.Viewer}, s.show),
+		api.Write("machine.update", api.Spec{Pattern: "PATCH /api/v1/machines/{name}", Summary: "Label or drain a machine, or plan its downtime", Access: api.Owner}, s.update),
+		api.Write("machine.renew", api.Spec{Pattern: "POST /api/v1/machines/{name}/renew", Summary: "Replace a machine's key now", Access: api.Owner}, s.renewNow),
+		api.Write("machine.revoke", api.Spec{Pattern: "POST /api/v1/machines/{name}/revoke", Summary: "Shut a machine out for good", Access: api.Owner, Sensitive: true}, s.revoke),
+		api.Write("machine.return", api.Spec{Pattern: "POST " + link.ReturnsPath, Summary: "Ask to return, as an expired machine", Access: api.Public}, s.askToReturn),
+		api.Read(api.Spec{Pattern: "GET " + link.ReturnsPath + "/{key}", Summary: "See whether an expired machine may return", Access: api.Public}, showReturn),
+		api.Read(api.Spec{Pattern: "GET " + link.SelfPath, Summary: "Try a machine's certificate", Access: api.Machine}, self),
 		api.Raw(api.Spec{Pattern: "GET " + link.Path, Summary: "Open a broker's link", Access: api.Machine, Status: http.StatusSwitchingProtocols}, s.link),
 	}
 }
 
 func (s *Service) list(ctx context.Context, c *api.Call, page api.Page) (api.List[Machine], error) {
-	rows, err := authority.All[Machine](ctx, c.DB, `SELECT id, name, enrolled_at FROM machines WHERE name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
+	rows, err := authority.All[Machine](ctx, c.DB, `SELECT `+columns+` FROM machines WHERE name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
 	for i, m := range rows {
-		rows[i].Online = s.Links.Get(m.ID) != nil
+		rows[i] = s.live(m)
 	}
 	return api.NewList(rows, page, func(m Machine) string { return string(m.Name) }), err
+}
+
+func (s *Service) show(ctx context.Context, c *api.Call, in ref) (Machine, error) {
+	m, err := authority.One[Machine](ctx, c.DB, `SELECT `+columns+` FROM machines WHERE name = $1`, in.Name)
+	return s.live(m), api.IfMissing(err, api.NotFound("no machine is named %.64q; `regent machine list` shows them", in.Name))
+}
+
+// live adds what this main's own link shows.
+func (s *Service) live(m Machine) Machine {
+	if l := s.links.Get(m.ID); l != nil {
+		m.Online, m.OfflineSince = true, nil
+		if vitals := l.vitals.Load(); vitals != nil {
+			m.Vitals = vitals
+		}
+	}
+	return m
+}
+
+// wake starts a loop's next round early.
+type wake chan struct{}
+
+func newWake() wake { return make(wake, 1) }
+
+func (w wake) now() {
+	select {
+	case w <- struct{}{}:
+	default:
+	}
 }
