@@ -134,7 +134,7 @@ func (l *links) serve(ctx context.Context, m link.Main, conn *link.Conn, rosters
 	group, ctx := errgroup.WithContext(ctx)
 	lane := func(ctx context.Context) (*link.Conn, error) { return l.dial(ctx, m, true) }
 	group.Go(func() error { return conn.Serve(ctx, l.obey, link.WithLane(lane, l.obey, l.handlers)...) })
-	group.Go(func() error { return l.vitals.report(ctx, conn) })
+	group.Go(func() error { return link.KeepReporting(ctx, conn, l.vitals.read) })
 	group.Go(func() error {
 		stream, err := link.WatchRoster.Open(ctx, conn, struct{}{})
 		if err != nil {

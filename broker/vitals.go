@@ -15,9 +15,6 @@ import (
 	"github.com/regent/regent/broker/link"
 )
 
-// reportEvery costs a main 33 messages a second for 1,000 machines.
-const reportEvery = 30 * time.Second
-
 // vitals measures the machine for all its links.
 type vitals struct {
 	dir     string
@@ -28,29 +25,12 @@ type vitals struct {
 	measured time.Time
 }
 
-// report tells one main, until the link ends.
-func (v *vitals) report(ctx context.Context, conn *link.Conn) error {
-	stream, err := link.Report.Open(ctx, conn, v.read(ctx))
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	for {
-		select {
-		case <-time.After(reportEvery):
-			_ = stream.Send(v.read(ctx)) // a main that will not hear it is still worth a link
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
 // read shares a measurement between links, since the use of the processors is
 // taken over the time from one to the next.
 func (v *vitals) read(ctx context.Context) link.Vitals {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if time.Since(v.measured) < reportEvery/2 {
+	if time.Since(v.measured) < link.ReportEvery/2 {
 		return v.last
 	}
 	now := link.Vitals{Platform: runtime.GOOS + "/" + runtime.GOARCH, StartedAt: v.started.UTC(), CPUs: uint16(runtime.NumCPU())}

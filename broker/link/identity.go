@@ -25,22 +25,6 @@ var (
 	Certify = Command[[]byte, struct{}]{"certify"}
 )
 
-// Report tells a main the machine's Vitals, and later ones follow on the stream.
-var Report = Query[Vitals, struct{}]{"report"}
-
-// Vitals is what a machine says of itself. A size is in bytes, and 0 if unknown.
-type Vitals struct {
-	Version     string    `json:"version" validate:"printascii,max=128"`
-	Platform    string    `json:"platform" validate:"printascii,max=32"`
-	StartedAt   time.Time `json:"started_at"` // of the broker, by its own clock
-	CPUs        uint16    `json:"cpus"`
-	CPUPercent  uint8     `json:"cpu_percent"`
-	MemoryUsed  uint64    `json:"memory_used"`
-	MemoryTotal uint64    `json:"memory_total"`
-	DiskUsed    uint64    `json:"disk_used"` // where the broker's data folder is
-	DiskTotal   uint64    `json:"disk_total"`
-}
-
 // ReturnState is how far an expired machine has come.
 type ReturnState string
 

@@ -89,7 +89,7 @@ func parseWindow(text string) (w window, err error) {
 	first, last, _ := strings.Cut(hours, "-")
 	from, fromErr := time.Parse("15:04", first)
 	to, toErr := time.Parse("15:04", strings.Replace(last, "24:00", "00:00", 1))
-	if fromErr != nil || toErr != nil || first == last {
+	if fromErr != nil || toErr != nil || from.Equal(to) && last != "24:00" {
 		return w, fmt.Errorf("%q is not a range of hours", hours)
 	}
 	if w.from, w.to = from.Hour()*60+from.Minute(), to.Hour()*60+to.Minute(); w.to <= w.from {

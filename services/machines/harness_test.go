@@ -1,0 +1,101 @@
+package machines_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
+
+	"github.com/regent/regent/broker/link"
+	"github.com/regent/regent/ops/client"
+	"github.com/regent/regent/ops/regenttest"
+	"github.com/regent/regent/qualify/rig"
+	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/inbox"
+	"github.com/regent/regent/services/machines"
+)
+
+func TestMain(m *testing.M) { regenttest.Main(m) }
+
+type fleet struct {
+	*regenttest.Cluster
+	t *testing.T
+}
+
+func start(t *testing.T, options regenttest.Options) fleet {
+	t.Parallel()
+	return fleet{regenttest.Start(t, options), t}
+}
+
+func (c fleet) machine(name string) machines.Machine {
+	return regenttest.Get[machines.Machine](c.Cluster, client.Path("machines", name))
+}
+
+func (c fleet) await(name, what string, done func(machines.Machine) bool) {
+	c.t.Helper()
+	regenttest.Await(c.t, name+" "+what, func() bool { return done(c.machine(name)) })
+}
+
+func (c fleet) awaitRow(what, condition string) {
+	c.t.Helper()
+	regenttest.Await(c.t, what, func() bool { return c.Count(`SELECT count(*) FROM `+condition) > 0 })
+}
+
+func (c fleet) inbox() []inbox.Item {
+	return regenttest.Get[api.List[inbox.Item]](c.Cluster, client.Path("inbox")).Items
+}
+
+func (c fleet) awaitItem() inbox.Item {
+	c.t.Helper()
+	regenttest.Await(c.t, "the inbox has an item", func() bool { return len(c.inbox()) > 0 })
+	items := c.inbox()
+	require.Len(c.t, items, 1)
+	return items[0]
+}
+
+// edit writes past the fence, as the passing of time or a lost commit would.
+func (c fleet) edit(sql string) {
+	c.t.Helper()
+	require.NoError(c.t, pgx.BeginFunc(c.t.Context(), c.DB, func(tx pgx.Tx) error {
+		_, err := tx.Exec(c.t.Context(), `SELECT regent_admit(); `+sql)
+		return err
+	}))
+}
+
+// keep links a simulated broker to every main until the test or stop ends it.
+func (c fleet) keep(s regenttest.Simulated, handlers ...link.Handler) (stop func()) {
+	ctx, cancel := context.WithCancel(c.t.Context())
+	var running sync.WaitGroup
+	for _, m := range c.Mains {
+		running.Go(func() { s.Keep(ctx, m, func(link.Authority) (context.Context, error) { return ctx, nil }, handlers...) })
+	}
+	stop = func() { cancel(); running.Wait() }
+	c.t.Cleanup(stop)
+	return stop
+}
+
+// admits shows m a certificate, and leaves the machine's links alone.
+func (c fleet) admits(m *rig.Main, s regenttest.Simulated) (admitted bool) {
+	c.t.Helper()
+	web := &http.Client{Transport: &http.Transport{TLSClientConfig: s.TLS, DisableKeepAlives: true}}
+	regenttest.Await(c.t, "main "+m.Name+" answers", func() bool {
+		reply, err := web.Get(m.URL() + link.SelfPath)
+		if err == nil {
+			reply.Body.Close()
+			admitted = reply.StatusCode == http.StatusOK
+		}
+		return err == nil
+	})
+	return admitted
+}
+
+func status(err error) int {
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return problem.Status
+	}
+	return 0
+}
