@@ -3,7 +3,6 @@ package inbox
 import (
 	"cmp"
 	"context"
-	"math"
 	"strconv"
 
 	"github.com/regent/regent/authority"
@@ -46,9 +45,9 @@ func Routes(effects Effects) []api.Route {
 const visible = `($1 = '' OR person_id IN ('', $1))`
 
 func list(ctx context.Context, c *api.Call, in filter) (api.List[Item], error) {
-	before, err := strconv.ParseInt(cmp.Or(in.Cursor, strconv.Itoa(math.MaxInt)), 10, 64)
+	before, err := in.Before()
 	if err != nil {
-		return api.List[Item]{}, api.Invalid("cursor must be a next_cursor of this list")
+		return api.List[Item]{}, err
 	}
 	rows, err := authority.All[Item](ctx, c.DB, `SELECT * FROM inbox WHERE `+visible+` AND serial < $2 AND ($3 = 'all' OR state = $3) AND ($4 = '' OR kind = $4)
 		ORDER BY serial DESC LIMIT $5`, c.Caller.SeesOnly(), before, cmp.Or(in.State, "open"), in.Kind, in.Fetch())

@@ -3,7 +3,6 @@ package machines
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,20 +21,6 @@ const (
 	rollTimeout = 2 * time.Second
 )
 
-// enrolled is a machine as the roll has it.
-type enrolled struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-}
-
-// edition is the roll at one version. It does not change.
-type edition struct {
-	Version string              `json:"version"`
-	Keys    map[string]enrolled `json:"keys"`
-	// Revoked holds machine IDs and only grows, even if the database goes back.
-	Revoked map[string]bool `json:"revoked"`
-}
-
 // roll is this main's copy of who may link. It follows the database, and is
 // kept in the data folder.
 type roll struct {
@@ -45,6 +30,8 @@ type roll struct {
 	log   *slog.Logger
 	wake  wake
 
+	adopting sync.Mutex
+	lastRead atomic.Pointer[time.Time]
 	edition  atomic.Pointer[edition]
 	upcoming atomic.Pointer[reading]
 	shown    sync.Map // the IDs of the keys that this main has been shown
@@ -61,6 +48,7 @@ func newRoll(node *cluster.Node, db *authority.DB, links *Links, log *slog.Logge
 	r := &roll{node: node, db: db, links: links, log: log, wake: newWake()}
 	r.edition.Store(&saved)
 	r.upcoming.Store(&reading{done: make(chan struct{})})
+	node.Answer(revokedTopic, func() any { return r.edition.Load().Revoked })
 	return r, err
 }
 
@@ -95,15 +83,13 @@ func (r *roll) catchUp(ctx context.Context) error {
 }
 
 func (r *roll) watch(ctx context.Context) {
-	for saved := r.edition.Load(); ctx.Err() == nil; {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	asking.Go(func() { r.askPeers(ctx) })
+	for ctx.Err() == nil {
 		this := r.upcoming.Swap(&reading{done: make(chan struct{})})
-		this.err = r.read(ctx)
-		if current := r.edition.Load(); current != saved {
-			if err := r.node.Remember(rollFile, current); err != nil {
-				r.log.Error("cannot save which machines may link", "error", err)
-			} else {
-				saved = current
-			}
+		if this.err = r.read(ctx); this.err == nil {
+			r.lastRead.Store(new(time.Now()))
 		}
 		close(this.done)
 		time.Sleep(rollRest)
@@ -115,29 +101,31 @@ func (r *roll) watch(ctx context.Context) {
 	}
 }
 
-type rollRow struct {
-	enrolled
-	Keys    []string
-	Revoked bool
-}
-
 func (r *roll) read(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, rollTimeout)
 	defer cancel()
-	old := r.edition.Load()
 	// A database that is another cluster's, or is behind, must not shut machines out.
 	version, err := authority.Value[string](ctx, r.db, `SELECT coalesce((SELECT version FROM roll), '') FROM authority WHERE cluster = $1 AND mark >= $2`,
 		r.node.Roster().Cluster, r.node.Mark().Count)
 	if err != nil {
 		return authority.ErrUnavailable // the main's health has the cause
-	} else if version == old.Version {
+	} else if version == r.edition.Load().Version {
 		return nil
 	}
 	rows, err := authority.All[rollRow](ctx, r.db, `SELECT id, name, array_remove(ARRAY[key_id, next_key_id], NULL) AS keys, revoked_at IS NOT NULL AS revoked FROM machines`)
 	if err != nil {
 		return err
 	}
-	next := old.next(version, rows)
+	r.adopt(func(e *edition) *edition { return e.next(version, rows) })
+	return nil
+}
+
+// adopt puts a new edition into effect, and only then on disk, which may be slow.
+func (r *roll) adopt(change func(*edition) *edition) {
+	r.adopting.Lock()
+	defer r.adopting.Unlock()
+	old := r.edition.Load()
+	next := change(old)
 	r.edition.Store(next)
 	for id := range next.Revoked {
 		if l := r.links.Get(id); l != nil {
@@ -149,20 +137,7 @@ func (r *roll) read(ctx context.Context) error {
 			r.shown.Delete(keyID)
 		}
 	}
-	return nil
-}
-
-func (e *edition) next(version string, rows []rollRow) *edition {
-	next := &edition{Version: version, Keys: map[string]enrolled{}, Revoked: map[string]bool{}}
-	maps.Copy(next.Revoked, e.Revoked)
-	for _, row := range rows {
-		if row.Revoked || next.Revoked[row.ID] {
-			next.Revoked[row.ID] = true
-			continue
-		}
-		for _, keyID := range row.Keys {
-			next.Keys[keyID] = row.enrolled
-		}
+	if err := r.node.Remember(rollFile, next); err != nil {
+		r.log.Error("cannot save which machines may link", "error", err)
 	}
-	return next
 }

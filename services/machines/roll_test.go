@@ -1,6 +1,8 @@
 package machines_test
 
 import (
+	"context"
+	"crypto/tls"
 	"net/http"
 	"net/url"
 	"os"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/broker/link"
+	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/qualify/rig"
 )
@@ -63,7 +66,22 @@ func TestRevocationCutsEveryLinkAndOutlastsRestarts(t *testing.T) {
 	assert.False(t, c.admits(a, bad))
 	conn, err := good.Dial(t.Context(), a)
 	require.NoError(t, err)
-	conn.Close()
+
+	t.Log("and hears of a revocation from the others")
+	for _, m := range c.Mains[1:] {
+		require.NoError(t, m.Start())
+	}
+	c.AwaitNewLeader(a)
+	c.Client = client.New(client.Config{Mains: c.URLs()[1:], Token: c.Token, TLS: &tls.Config{RootCAs: good.TLS.RootCAs}})
+	ctx, cancel := context.WithTimeout(t.Context(), regenttest.Patience)
+	defer cancel()
+	regenttest.Post[any](c.Cluster, client.Path("machines", "good", "revoke"), nil)
+	rosters, err := link.WatchRoster.Open(ctx, conn, struct{}{})
+	for err == nil {
+		err = rosters.Receive(&link.Roster{})
+	}
+	require.NoError(t, ctx.Err(), "the link was not cut")
+	assert.False(t, c.admits(a, good))
 }
 
 func logged(t *testing.T, b *rig.Broker, text string) bool {
