@@ -2,14 +2,11 @@ package cli
 
 import (
 	"errors"
-	"maps"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/regent/regent/services/api"
-	"github.com/regent/regent/services/machines"
 	"github.com/regent/regent/services/sessions"
 )
 
@@ -18,14 +15,9 @@ import (
 func superviseFlags(cmd *cobra.Command, in *sessions.New) {
 	flags := cmd.Flags()
 	flags.Func("label", "run on the least busy machine with this `KEY=VALUE`; may be repeated", func(pair string) error {
-		key, value, ok := strings.Cut(pair, "=")
-		if !ok {
-			return errors.New("write it as KEY=VALUE")
-		}
-		labels := machines.Labels{api.NewName(key): api.NewName(value)}
-		maps.Copy(labels, in.Labels)
+		labels, err := parseLabels([]string{in.Labels.String(), pair})
 		in.Labels = labels
-		return nil
+		return err
 	})
 	flags.StringVar((*string)(&in.Restart), "restart", "", "when to start it again: never (the default), on-failure or always")
 	flags.IntVar(&in.MaxRestarts, "max-restarts", 0, "give up after this many restarts (default: no limit)")
