@@ -75,7 +75,9 @@ func (c Claim) Redeem(ctx context.Context, tx *authority.Tx, role cluster.Role, 
 }
 
 // Spend keeps a key that is retired or revoked from redeeming its invitation again.
-func Spend(tx *authority.Tx, keyID string) { tx.Queue(`DELETE FROM invitations WHERE used_by = $1`, keyID) }
+func Spend(tx *authority.Tx, keyID string) {
+	tx.Queue(`DELETE FROM invitations WHERE used_by = $1`, keyID)
+}
 
 func hash(secret string) []byte {
 	sum := sha256.Sum256([]byte(secret))
