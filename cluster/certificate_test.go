@@ -63,7 +63,9 @@ func TestAFleetsHandshakesArePacedAndAPeersAreNot(t *testing.T) {
 		var fleet sync.WaitGroup
 		for range 2000 {
 			fleet.Go(func() {
-				if pace.admit(context.Background(), &tls.ClientHelloInfo{}) == nil {
+				conn := &pacedConn{}
+				defer conn.yield()
+				if pace.admit(context.Background(), &tls.ClientHelloInfo{Conn: conn}) == nil {
 					admitted.Add(1)
 				} else {
 					refused.Add(1)
@@ -75,11 +77,20 @@ func TestAFleetsHandshakesArePacedAndAPeersAreNot(t *testing.T) {
 		assert.InDelta(t, 2000-handshakeBurst-5*handshakeRate, refused.Load(), 1, "those that would wait too long are told at once")
 
 		began := time.Now()
-		require.NoError(t, pace.admit(t.Context(), &tls.ClientHelloInfo{SupportedProtos: []string{protoPulse}}))
+		require.NoError(t, pace.admit(t.Context(), &tls.ClientHelloInfo{Conn: &pacedConn{}, SupportedProtos: []string{protoPulse}}))
 		assert.Zero(t, time.Since(began))
 
 		time.Sleep(time.Second)
 		assert.InDelta(t, handshakeBurst+handshakeRate, admitted.Load(), 1)
+		fleet.Wait()
+
+		near, far := net.Pipe()
+		slow := &pacedConn{Conn: near}
+		require.NoError(t, pace.admit(t.Context(), &tls.ClientHelloInfo{Conn: slow}))
+		assert.Error(t, pace.admit(t.Context(), &tls.ClientHelloInfo{Conn: &pacedConn{}}), "one is computed at a time")
+		fleet.Go(func() { _, _ = slow.Write([]byte{0}) })
+		assert.NoError(t, pace.admit(t.Context(), &tls.ClientHelloInfo{Conn: &pacedConn{}}), "but none waits for a caller that does not read")
+		far.Close()
 		fleet.Wait()
 	})
 }

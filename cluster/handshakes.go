@@ -3,7 +3,9 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"net"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -18,19 +20,52 @@ const (
 	handshakeQueue = 5 * time.Second
 )
 
-// handshakes paces the brokers' handshakes. It counts starts rather than
-// handshakes in progress, so a caller that stalls holds up no other.
-type handshakes struct{ limiter *rate.Limiter }
+// handshakes paces the brokers' handshakes, and computes one at a time, so that
+// a main too slow for the pace turns callers away and does not drown.
+type handshakes struct {
+	limiter *rate.Limiter
+	turn    chan struct{}
+}
 
-func newHandshakes() handshakes { return handshakes{rate.NewLimiter(handshakeRate, handshakeBurst)} }
+func newHandshakes() handshakes {
+	return handshakes{rate.NewLimiter(handshakeRate, handshakeBurst), make(chan struct{}, 1)}
+}
 
-// admit waits for hello's turn, and fails at once if that is too far off. A
-// peer never waits.
+// admit waits for the turn of a hello on a pacedConn, and fails if that is too
+// far off. A peer never waits.
 func (h handshakes) admit(ctx context.Context, hello *tls.ClientHelloInfo) error {
-	if slices.ContainsFunc(hello.SupportedProtos, func(proto string) bool { return proto != protoHTTP }) {
+	conn, paced := hello.Conn.(*pacedConn)
+	if !paced || slices.ContainsFunc(hello.SupportedProtos, func(proto string) bool { return proto != protoHTTP }) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeQueue)
 	defer cancel()
-	return h.limiter.Wait(ctx)
+	if err := h.limiter.Wait(ctx); err != nil {
+		return err
+	}
+	select {
+	case h.turn <- struct{}{}:
+		conn.turn.Store(&h.turn)
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// pacedConn gives up its turn when the main has its answer or its alert ready,
+// before any wait on the network. So a caller that stalls holds up no other.
+type pacedConn struct {
+	net.Conn
+	turn atomic.Pointer[chan struct{}]
+}
+
+func (c *pacedConn) Write(p []byte) (int, error) {
+	c.yield()
+	return c.Conn.Write(p)
+}
+
+func (c *pacedConn) yield() {
+	if turn := c.turn.Swap(nil); turn != nil {
+		<-*turn
+	}
 }

@@ -61,7 +61,11 @@ func (n *Node) accept(listener net.Listener) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		n.tasks.Go(func() { n.route(tls.Server(conn, config)) })
+		n.tasks.Go(func() {
+			paced := &pacedConn{Conn: conn}
+			n.route(tls.Server(paced, config))
+			paced.yield() // if it failed without a word
+		})
 	}
 }
 

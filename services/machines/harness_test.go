@@ -2,10 +2,17 @@ package machines_test
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
 	"errors"
 	"net/http"
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -91,6 +98,31 @@ func (c fleet) admits(m *rig.Main, s regenttest.Simulated) (admitted bool) {
 		return err == nil
 	})
 	return admitted
+}
+
+// issuer signs machines' certificates as the cluster that made grant would.
+func (c fleet) issuer(grant link.Grant) func(key any, expires time.Time) []byte {
+	t := c.t
+	var keyring struct {
+		Value struct {
+			Key []byte `json:"ca_key"`
+		}
+	}
+	data, err := os.ReadFile(filepath.Join(c.Mains[0].Dir, "keyring.json"))
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &keyring))
+	caKey, err := x509.ParseECPrivateKey(keyring.Value.Key)
+	require.NoError(t, err)
+	ca, err := x509.ParseCertificate(grant.CA)
+	require.NoError(t, err)
+	return func(key any, expires time.Time) []byte {
+		certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
+			Subject: pkix.Name{OrganizationalUnit: []string{"machine"}}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+			NotBefore: expires.AddDate(0, 0, -30), NotAfter: expires,
+		}, ca, key, caKey)
+		require.NoError(t, err)
+		return certificate
+	}
 }
 
 func status(err error) int {

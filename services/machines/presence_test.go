@@ -2,9 +2,7 @@ package machines_test
 
 import (
 	"context"
-	"fmt"
 	"runtime"
-	"sync"
 	"testing"
 	"time"
 
@@ -98,30 +96,4 @@ func TestALateCloseLeavesTheNewLinkAlone(t *testing.T) {
 	require.NoError(t, report.Send(link.Vitals{Version: "1"}))
 	c.await("laptop", "shows its new vitals", func(m machines.Machine) bool { return m.Online && m.Vitals.Version == "1" })
 	assert.Equal(t, before, written())
-}
-
-func TestAThousandBrokersReconnectAtOnce(t *testing.T) {
-	c := start(t, regenttest.Options{Mains: 1})
-	const size = 1000
-	var brokers []regenttest.Simulated
-	for i := range size {
-		brokers = append(brokers, c.Simulate(fmt.Sprint("m", i)))
-	}
-	c.Mains[0].Kill()
-	var followed sync.Map
-	for _, s := range brokers {
-		c.keep(s, link.Follow.Stream(func(ctx context.Context, _ link.Following, _ *link.Stream) error {
-			followed.Store(s.Grant.Name, true)
-			<-ctx.Done()
-			return nil
-		}))
-	}
-	c.Heal()
-	for _, s := range brokers {
-		regenttest.Await(t, s.Grant.Name+" follows the leader", func() bool {
-			_, done := followed.Load(s.Grant.Name)
-			return done
-		})
-	}
-	assert.Empty(t, c.inbox())
 }

@@ -2,10 +2,7 @@ package machines_test
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
@@ -151,30 +148,14 @@ func TestTheOldCertificateRetiresAtFirstUseOrAfterADay(t *testing.T) {
 // expire leaves a stopped broker's folder as 31 days would.
 func (c fleet) expire(b *rig.Broker, grant link.Grant) {
 	t := c.t
-	var keyring struct {
-		Value struct {
-			Key []byte `json:"ca_key"`
-		}
-	}
-	data, err := os.ReadFile(filepath.Join(c.Mains[0].Dir, "keyring.json"))
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(data, &keyring))
-	caKey, err := x509.ParseECPrivateKey(keyring.Value.Key)
-	require.NoError(t, err)
-
 	folder, err := broker.Open(b.Dir, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	defer folder.Close()
-	ca, err := folder.CA()
-	require.NoError(t, err)
 	require.NoError(t, folder.Enroll(func(der []byte) (link.Grant, error) {
 		request, err := x509.ParseCertificateRequest(der)
 		require.NoError(t, err)
-		grant.Certificate, err = x509.CreateCertificate(rand.Reader, &x509.Certificate{
-			Subject: pkix.Name{OrganizationalUnit: []string{"machine"}}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-			NotBefore: time.Now().AddDate(0, 0, -31), NotAfter: time.Now().AddDate(0, 0, -1),
-		}, ca, request.PublicKey, caKey)
-		return grant, err
+		grant.Certificate = c.issuer(grant)(request.PublicKey, time.Now().AddDate(0, 0, -1))
+		return grant, nil
 	}))
 	c.edit(`UPDATE machines SET expires_at = expires_at - interval '31 days', renew_at = renew_at - interval '31 days' WHERE name = '` + b.Name + `'`)
 }
