@@ -1,13 +1,14 @@
 GOLANGCI_LINT = ops/setup/tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 ETCD = ops/setup/tool etcd go.etcd.io/etcd/server/v3@v3.7.4
 NOMAD = ops/setup/conda nomad 1.11.3
+TEMPL = ops/setup/tool templ github.com/a-h/templ/cmd/templ@v0.3.1118
 
 # Narrow a run: make test PACKAGES=./cluster RUN=Removed, or make bench BENCH=Failover.
 PACKAGES ?= ./...
 RUN ?= .
 BENCH ?= .
 
-.PHONY: build demo test lint bench soak runtime
+.PHONY: generate check-ui build demo test lint bench soak runtime
 
 build:
 	CGO_ENABLED=0 go build -o bin/regent .
@@ -20,12 +21,21 @@ demo: runtime build
 
 # The race detector needs a C compiler. The product does not.
 test: runtime
-	@ops/setup/need gcc libc6-dev bind9
+	@ops/setup/need gcc libc6-dev bind9 chromium
 	go build -race -ldflags=-w -o bin/race/regent .
 	REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
 
 lint:
 	"$$($(GOLANGCI_LINT))" run $(PACKAGES)
+
+generate:
+	"$$($(TEMPL))" generate -path ui -include-version=false
+
+# The committed templates are the generated ones, and the browser's script is typed.
+check-ui: generate
+	git diff --exit-code -- 'ui/*_templ.go'
+	@ops/setup/need npm
+	cd ui && npm ci --ignore-scripts --no-audit --no-fund && npx tsc
 
 bench: runtime build
 	@ops/setup/need openssh-server openssh-client

@@ -69,7 +69,7 @@ func (a *app) root() *cobra.Command {
 	root.Long = root.Short + `.
 
 Commands find the cluster through REGENT_URL (the mains, separated by commas),
-REGENT_TOKEN and REGENT_CA_FILE.`
+REGENT_TOKEN and REGENT_CA_FILE, or else what 'regent login' has saved.`
 	root.Example = `  regent demo
   regent run -- make test
   regent cluster status`
@@ -95,7 +95,11 @@ REGENT_TOKEN and REGENT_CA_FILE.`
 	group(groupManage, "Manage:",
 		a.cluster(),
 		a.machine(),
+		a.person(),
 		a.token(),
+		a.login(),
+		a.logout(),
+		a.whoami(),
 		a.audit(),
 		a.dns(),
 		a.qualify(),

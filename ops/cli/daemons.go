@@ -29,7 +29,7 @@ func (a *app) main() *cobra.Command {
 	config := server.Config{Stdout: a.stdout}
 	cmd := &cobra.Command{
 		Use: "main --data-dir DIR --listen HOST:PORT", Short: "Run a main", Args: takes(),
-		Long: `Run a main. The first one founds a cluster and prints the owner's token; others
+		Long: `Run a main. The first one founds a cluster and prints its setup link; others
 join it with --join. SIGTERM hands leadership over before stopping.
 
 REGENT_DATABASE_URL and REGENT_JOIN stand in for the flags, and keep their
@@ -45,6 +45,7 @@ secrets out of the process list.`,
 	flags.StringVar(&config.DatabaseURL, "database-url", "", "the shared PostgreSQL (default: a private one, for a single main)")
 	flags.StringVar(&config.Join, "join", "", "a `TOKEN` from 'regent cluster invite'")
 	flags.StringVar(&config.DNSSimulator, "dns-simulator", "", "a loopback `URL` to call in place of Cloudflare and Route 53")
+	frontDoorFlags(cmd, &config)
 	log := a.logFlags(cmd)
 	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
 		if err := refuseEmpty(cmd, "database-url", "join"); err != nil {

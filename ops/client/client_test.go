@@ -98,7 +98,7 @@ func TestURLsAreTakenAsPeopleTypeThem(t *testing.T) {
 	mains, err := parseURLs(" HTTPS://A.example:7400/, b.example:7400 ,\r\n")
 	require.NoError(t, err)
 	assert.Equal(t, "https://a.example:7400 https://b.example:7400", strings.Join(mains, " "))
-	for _, wrong := range []string{"", "http://a:1", "https://a:1/api/v1"} {
+	for _, wrong := range []string{"http://a:1", "https://a:1/api/v1"} {
 		_, err := parseURLs(wrong)
 		assert.ErrorContains(t, err, "REGENT_URL")
 	}

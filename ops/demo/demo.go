@@ -38,7 +38,8 @@ type Config struct {
 
 type demo struct {
 	Config
-	rig *rig.Rig
+	rig      *rig.Rig
+	setupURL string // while the owner has yet to choose a password
 
 	mu sync.Mutex // orders restarts, their messages and their writes of demo.json
 }
@@ -67,6 +68,12 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 
+	door, err := (&net.ListenConfig{}).Listen(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", d.BasePort))
+	if err != nil {
+		return fmt.Errorf("%w; choose another --base-port", err)
+	}
+	defer door.Close()
+
 	fmt.Fprintln(d.Stdout, "Starting PostgreSQL, three mains and a broker...")
 	database, err := postgres.Start(ctx, postgres.Config{Dir: filepath.Join(d.Dir, "postgres"), Port: d.BasePort + databasePort})
 	if err != nil {
@@ -77,9 +84,15 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err := d.start(ctx, database.URL()); err != nil {
 		return err
 	}
+	front, err := d.frontDoor()
+	if err != nil {
+		return err
+	}
 	d.greet()
 
 	var keeping sync.WaitGroup
+	context.AfterFunc(ctx, func() { front.Close() })
+	keeping.Go(func() { _ = front.Serve(door) }) // it fails only by being closed
 	for _, m := range d.rig.Mains {
 		keeping.Go(func() { d.keep(ctx, "Main", &m.Process) })
 	}
@@ -124,13 +137,17 @@ func (d *demo) start(ctx context.Context, databaseURL string) (err error) {
 	for i, name := range []string{"a", "b", "c"} {
 		address := fmt.Sprintf("127.0.0.1:%d", d.BasePort+firstMainPort+i)
 		if !cluster.Removed(filepath.Join(d.Dir, name)) {
-			r.NewMain(name, address, address)
+			m := r.NewMain(name, address, address)
+			m.Argv = append(m.Argv, "--dashboard-url", d.dashboard(), "--trusted-proxy", "127.0.0.1")
 		}
 	}
 	if err := r.StartMains(ctx); err != nil {
 		return err
 	}
 	if err := r.StartBroker(ctx, r.NewBroker("local")); err != nil {
+		return err
+	}
+	if err := d.offerSetup(ctx); err != nil {
 		return err
 	}
 	return d.publish()

@@ -45,8 +45,10 @@ func TestTheDemo(t *testing.T) {
 
 	result := shell(`kill_leader && regent project create kept && regent run --machine local -- sh -c 'exit 7'`)
 	assert.Equal(t, 7, result.Code, result.Stderr)
+	assert.Contains(t, shell(`REGENT_URL=`+first.Dashboard+` regent project create through-the-door`).Stdout, "Created")
+	assert.True(t, strings.HasPrefix(first.SetupURL, first.Dashboard+"/setup?"), first.SetupURL)
 	restarted := awaitManifestUnlike(first)
-	assert.Equal(t, 1, postgrestest.Value[int](t, postgrestest.Connect(t, first.DatabaseURL), `SELECT count(*) FROM projects`))
+	assert.Equal(t, 2, postgrestest.Value[int](t, postgrestest.Connect(t, first.DatabaseURL), `SELECT count(*) FROM projects`))
 
 	// Stopping ends all that it started, down to a session's command.
 	require.Zero(t, shell(`regent run --detach --dir "$0" -- sh -c 'touch started; exec sleep 600'`).Code)

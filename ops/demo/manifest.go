@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ type Manifest struct {
 	Token       string `json:"token"`
 	CAFile      string `json:"ca_file"`
 	DatabaseURL string `json:"database_url"`
+	Dashboard   string `json:"dashboard"`
+	SetupURL    string `json:"setup_url,omitempty"` // if the owner had no password when the demo started
 	BasePort    int    `json:"base_port"`
 }
 
@@ -50,7 +53,7 @@ func (d *demo) readManifest() (m Manifest, err error) {
 // publish writes the env file, and then the manifest.
 func (d *demo) publish() error {
 	r := d.rig
-	m := Manifest{Token: r.Token, CAFile: r.CAFile(), DatabaseURL: r.DatabaseURL, BasePort: d.BasePort}
+	m := Manifest{Token: r.Token, CAFile: r.CAFile(), DatabaseURL: r.DatabaseURL, Dashboard: d.dashboard(), SetupURL: d.setupURL, BasePort: d.BasePort}
 	var env strings.Builder
 	for _, pair := range r.Env() {
 		name, value, _ := strings.Cut(pair, "=")
@@ -96,9 +99,13 @@ exit code arrives:
   regent cluster status
   regent session list
 
+The dashboard, which follows the leader:
+
+  %s
+
 Logs are in %s. Ctrl-C stops everything.
 
-`, shellescape.Quote(d.path("env")), d.Dir)
+`, shellescape.Quote(d.path("env")), cmp.Or(d.setupURL, d.dashboard()), d.Dir)
 }
 
 func (d *demo) path(name string) string { return filepath.Join(d.Dir, name) }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"os/exec"
 	"strings"
@@ -45,6 +46,7 @@ func (c *Cluster) Count(sql string, args ...any) int {
 type Request struct {
 	Method, Path, Body string // GET by default
 	Token, Key         string // Authorization and Idempotency-Key, if set
+	Header             http.Header
 }
 
 // Reply is what came back.
@@ -85,6 +87,7 @@ func (c *Cluster) try(m *rig.Main, r Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
+	maps.Copy(req.Header, r.Header)
 	if r.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+r.Token)
 	}

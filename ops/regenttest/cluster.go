@@ -64,6 +64,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	require.NoError(t, err)
 	c.Client = client.New(client.Config{Mains: c.URLs(), Token: c.Token, TLS: trust})
 	c.http = &http.Client{Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}, Timeout: Patience}
+	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	c.DB = postgrestest.Connect(t, c.DatabaseURL)
 	t.Cleanup(c.Client.Close)
 	return c

@@ -11,6 +11,7 @@ import (
 	"github.com/regent/regent/dns"
 	"github.com/regent/regent/dns/provider"
 	"github.com/regent/regent/publishing/certificates"
+	"github.com/regent/regent/publishing/frontdoor"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/audit"
 	"github.com/regent/regent/services/identity"
@@ -18,11 +19,13 @@ import (
 	"github.com/regent/regent/services/machines"
 	"github.com/regent/regent/services/mains"
 	"github.com/regent/regent/services/people"
+	"github.com/regent/regent/services/people/signin"
 	"github.com/regent/regent/services/projects"
 	"github.com/regent/regent/services/scheduler"
 	"github.com/regent/regent/services/sessions"
 	"github.com/regent/regent/services/terminals"
 	"github.com/regent/regent/services/vault"
+	"github.com/regent/regent/ui"
 )
 
 // app is everything that runs on top of the cluster and the database.
@@ -63,7 +66,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	links := &machines.Links{}
 	mainService := &mains.Service{Node: node, PrivateDatabase: config.DatabaseURL == ""}
 	revocations := &people.Revocations{DB: db}
-	peopleService := &people.Service{DB: db, Keys: node.Keys()}
+	peopleService := &people.Service{DB: db, Keys: node.Keys(), Dashboard: config.Dashboard}
 	machineService, err := machines.New(node, db, links, config.Log)
 	if err != nil {
 		return app{}, err
@@ -94,6 +97,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	handler, err := server.Handler(slices.Concat(
 		mainService.Routes(),
 		peopleService.Routes(),
+		signin.New(peopleService).Routes(),
 		projects.Routes(),
 		vaultService.Routes(),
 		audit.Routes(),
@@ -104,9 +108,10 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		scheduleService.Routes(),
 		inbox.Routes(inbox.Effects{machines.ReturnApproval: machines.AnswerReturn}),
 	))
+	handler = frontdoor.Believe(config.Proxies, ui.Handler(handler, config.Log))
 	workers := slices.Concat(
 		[]authority.Worker{api.Pruner(), inbox.Pruner()},
-		[]authority.Worker{peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
+		[]authority.Worker{signin.Pruner(), peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
 		machineService.Workers(),
 		sessionService.Workers(),
 		ledger.Workers(),

@@ -16,6 +16,7 @@ import (
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/authority/postgres"
 	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/publishing/frontdoor"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/mains"
 )
@@ -34,6 +35,8 @@ type Config struct {
 	Name        api.Name
 	DatabaseURL string // empty for a private PostgreSQL
 	Join        string // a token, needed until it has joined
+	Dashboard   string // the URL at which people open it, if not this main's own
+	Proxies     frontdoor.Proxies
 	Stdout      io.Writer
 	Log         *slog.Logger
 

@@ -83,7 +83,7 @@ func (r *Rig) StartMains(ctx context.Context) error {
 			}
 		}
 	}
-	if r.Token == "" {
+	if r.Token == "" || r.tokenEnded(ctx) {
 		if err := r.makeToken(ctx); err != nil {
 			return err
 		}
@@ -110,6 +110,12 @@ func (m *Main) awaitJoined(ctx context.Context) error {
 		}
 		return nil
 	}, &m.Process)
+}
+
+// tokenEnded reports whether a token from an earlier run has expired or been revoked.
+func (r *Rig) tokenEnded(ctx context.Context) bool {
+	_, err := r.CLI(ctx, "whoami")
+	return err != nil && strings.Contains(err.Error(), "revoked")
 }
 
 func (r *Rig) makeToken(ctx context.Context) error {

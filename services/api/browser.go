@@ -72,3 +72,6 @@ func (c Cookie) Set(w http.ResponseWriter, r *http.Request, value string, until 
 		HttpOnly: true, Secure: secure(r), SameSite: http.SameSiteLaxMode,
 	})
 }
+
+// ServeHTTP sends the problem as the reply to a request that met no route.
+func (p *Problem) ServeHTTP(w http.ResponseWriter, _ *http.Request) { p.write(w) }

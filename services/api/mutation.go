@@ -79,9 +79,10 @@ func (x *exchange) mutate(term *authority.Term, fn func(context.Context, *Change
 var errKeyUsed = Invalid("this Idempotency-Key was used for a different request; use a new key for each")
 
 // replayable reports whether a refusal could be due to the request's own first
-// success. A caller who is now forbidden is not shown what they once were.
+// success. A caller who is now forbidden is not shown what they once were,
+// and one who is throttled costs no further write.
 func replayable(p *Problem) bool {
-	return p.Status < http.StatusInternalServerError && p.Status != http.StatusForbidden
+	return p.Status < http.StatusInternalServerError && p.Status != http.StatusForbidden && p.Status != http.StatusTooManyRequests
 }
 
 // replay returns the reply stored under key, or else refusal.

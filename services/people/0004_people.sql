@@ -68,10 +68,12 @@ CREATE TABLE throttles (
 
 -- CLIs that wait to be approved.
 CREATE TABLE pairings (
-    hash        bytea PRIMARY KEY,     -- of the CLI's secret
+    id          text PRIMARY KEY,
+    hash        bytea NOT NULL UNIQUE, -- of the CLI's secret
     code_hash   bytea NOT NULL UNIQUE, -- keyed, since the code is short
     name        text NOT NULL,
     scope       text NOT NULL,
+    days        integer NOT NULL,
     address     text NOT NULL,
     approved_by text COLLATE "C" REFERENCES tokens ON DELETE CASCADE,
     expires_at  timestamptz NOT NULL

@@ -19,9 +19,7 @@ const (
 )
 
 const (
-	day = 24 * time.Hour
-	// LoginLife is how long a browser or a paired CLI stays signed in.
-	LoginLife        = 14 * day
+	day              = 24 * time.Hour
 	defaultTokenDays = 90
 	maxTokenDays     = 366
 )
