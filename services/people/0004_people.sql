@@ -33,7 +33,7 @@ CREATE TABLE links (
     person_id  text PRIMARY KEY REFERENCES people,
     hash       bytea NOT NULL UNIQUE,
     purpose    text NOT NULL CHECK (purpose IN ('setup', 'invitation', 'recovery')),
-    made_by    text NOT NULL, -- a caller's ID
+    made_by    text NOT NULL, -- a caller's ID, or empty for the one that a new cluster prints
     expires_at timestamptz NOT NULL
 );
 

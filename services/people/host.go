@@ -2,7 +2,6 @@ package people
 
 import (
 	"context"
-	"time"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/services/api"
@@ -49,14 +48,17 @@ func (s *Service) hostToken(ctx context.Context, c *api.Change, in HostRequest) 
 	return s.Issue(ctx, c, Terms{PersonID: person.ID, Kind: KindToken, Name: name, Scope: api.ScopeFull, Life: maxTokenDays * day})
 }
 
-// Welcomer makes a new cluster's setup link, and hands it to show. Its links
-// lead to self unless the service has a Dashboard.
+// Welcomer makes a new cluster's setup link, and hands it to show. A restart
+// before anybody has got in shows another. The link leads to self unless the
+// service has a Dashboard.
 func (s *Service) Welcomer(self string, show func(Link)) authority.Worker {
-	return authority.Worker{Name: "setup link", Every: 24 * time.Hour, Pass: func(ctx context.Context, term *authority.Term) error {
+	return authority.Worker{Name: "setup link", Every: 366 * day, Pass: func(ctx context.Context, term *authority.Term) error {
 		var made Link
 		err := term.Write(ctx, func(ctx context.Context, tx *authority.Tx) error {
 			tx.Queue(lockPeople)
-			if known, err := authority.Value[bool](ctx, tx, `SELECT EXISTS (SELECT FROM people)`); err != nil || known {
+			waiting, err := authority.Value[bool](ctx, tx, `SELECT NOT EXISTS (SELECT FROM people)
+				OR EXISTS (SELECT FROM links WHERE made_by = '') AND NOT EXISTS (SELECT FROM tokens)`)
+			if err != nil || !waiting {
 				return err
 			}
 			owner, err := firstOwner(ctx, tx)

@@ -59,8 +59,10 @@ func Start(t *testing.T) *Browser {
 		}
 	})
 	listening.Go(func() {
-		for range dialogs {
-			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
+		for _, err := range dialogs {
+			if err == nil {
+				_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // or the test times out
+			}
 		}
 	})
 	call(b, webauthn.Enable, webauthn.EnableParams{})

@@ -107,7 +107,7 @@ func (s *Service) provePasskey(ctx context.Context, c *api.Change, text string) 
 		return "", err
 	}
 	h, err := authority.One[holder](ctx, c.DB, `SELECT p.id, p.name, record FROM passkeys JOIN people p ON p.id = person_id
-		WHERE credential_id = $1 AND origin = $2`, []byte(answer.RawID), c.Origin)
+		WHERE credential_id = $1 AND origin = $2`, answer.RawID, c.Origin)
 	if err != nil {
 		return "", api.IfMissing(err, errPasskey)
 	}

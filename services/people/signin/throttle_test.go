@@ -38,7 +38,8 @@ func TestGuessingAndFlooding(t *testing.T) {
 		return status
 	}
 	guessUntilThrottled := func(address func(int) string) (guesses int) {
-		for ; guesses < 30 && status(address(guesses), guess) == http.StatusUnauthorized; guesses++ {
+		for guesses < 30 && status(address(guesses), guess) == http.StatusUnauthorized {
+			guesses++
 		}
 		return guesses
 	}
