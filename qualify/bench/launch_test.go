@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	launchTrials = 31
+	launchTrials = 51
 	// betweenLaunches lets one trial's aftermath pass, as between a person's launches.
 	betweenLaunches = 100 * time.Millisecond
 )
