@@ -2,10 +2,10 @@
 // for the highest authority it has seen.
 //
 // It opens no port: it dials every main on its roster and keeps the links, so a
-// new leader finds it already connected. A launch is journalled before it is
-// acted on, and the command then runs under a runner in a private tmux server,
-// which needs neither the broker nor a main. What becomes of it goes to a spool
-// on disk, and stays there until a leader has committed it.
+// new leader finds it already connected. A launch is claimed on disk before its
+// command starts, under a runner in a private tmux server, which needs neither
+// the broker nor a main. What becomes of it goes to a journal, which stops any
+// repeat for good, and to a spool, where it stays until a leader has committed it.
 package broker
 
 import (

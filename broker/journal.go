@@ -58,33 +58,19 @@ func (s *store) status(id string) (status link.Status, err error) {
 	return status, err
 }
 
-// accept journals an attempt as pending if it is new, and returns what the
-// journal then says of its session.
-func (s *store) accept(a attempt) (status link.Status, err error) {
-	err = s.db.Update(func(tx *bbolt.Tx) error {
-		if status, err = journalled(tx, a.id); err != nil || status.Attempt >= a.number {
-			return err
-		}
-		status = link.Status{Attempt: a.number, State: link.Pending}
-		return journal(tx, a.id, status)
-	})
-	return status, err
-}
-
-// unfinished returns the state of each attempt whose end has not been reported.
-func (s *store) unfinished() (map[attempt]link.State, error) {
-	states := map[attempt]link.State{}
-	err := s.db.View(func(tx *bbolt.Tx) error {
+// unfinished returns the attempts that were last reported as running.
+func (s *store) unfinished() (running []attempt, err error) {
+	err = s.db.View(func(tx *bbolt.Tx) error {
 		return tx.Bucket(journalBucket).ForEach(func(id, data []byte) error {
 			var status link.Status
 			err := json.Unmarshal(data, &status)
 			if !status.State.Final() {
-				states[attempt{string(id), status.Attempt}] = status.State
+				running = append(running, attempt{string(id), status.Attempt})
 			}
 			return err
 		})
 	})
-	return states, err
+	return running, err
 }
 
 // report journals a session's new status and spools its event as one change,

@@ -25,7 +25,7 @@ func TestBrokerKeepsItsPromises(t *testing.T) {
 		run  func(*testing.T, *standIn, job)
 	}{
 		{"the reply is lost", lostReply},
-		{"killed before the journal", killedBeforeJournal},
+		{"killed before it reads the launch", killedUnread},
 		{"killed before a runner has the job", killedBeforeRunner},
 		{"killed before the claim", killedBeforeClaim},
 		{"two runners race for the claim", racedClaim},
@@ -55,7 +55,7 @@ func lostReply(_ *testing.T, m *standIn, j job) {
 	j.wantOnce()
 }
 
-func killedBeforeJournal(_ *testing.T, m *standIn, j job) {
+func killedUnread(_ *testing.T, m *standIn, j job) {
 	m.broker.Pause()
 	j.send()
 	m.broker.Kill()
@@ -69,7 +69,7 @@ func killedBeforeRunner(t *testing.T, m *standIn, j job) {
 	server := m.serverPID()
 	require.NoError(t, syscall.Kill(server, syscall.SIGSTOP)) // so no other runner can start
 	j.send()
-	regenttest.Await(t, "the launch is journalled", func() bool { _, err := os.Stat(j.folder()); return err == nil })
+	regenttest.Await(t, "the launch has begun", func() bool { _, err := os.Stat(j.folder()); return err == nil })
 	m.broker.Kill()
 	require.NoError(t, syscall.Kill(server, syscall.SIGCONT))
 	m.startBroker()

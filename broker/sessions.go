@@ -116,8 +116,8 @@ func (s *sessions) forget(_ context.Context, id string) (struct{}, error) {
 	return struct{}{}, os.RemoveAll(string(folder))
 }
 
-// act journals an attempt and then runs fn with its state there, unless it is
-// over. Then its end is reported again, for a leader whose database has lost it.
+// act runs fn with an attempt's state by the journal, unless it is over.
+// Then its end is reported again, for a leader whose database has lost it.
 func (s *sessions) act(a attempt, fn func(runner.Folder, link.State) error) error {
 	folder, err := s.folder(a.id)
 	if err != nil {
@@ -126,9 +126,12 @@ func (s *sessions) act(a attempt, fn func(runner.Folder, link.State) error) erro
 		return errors.New("attempts count from 1")
 	}
 	defer s.takeTurn(a.id)()
-	status, err := s.store.accept(a)
+	status, err := s.store.status(a.id)
 	if err != nil {
 		return err
+	}
+	if status.Attempt < a.number {
+		status = link.Status{Attempt: a.number, State: link.Pending}
 	}
 	if status.Attempt > a.number || status.State.Final() {
 		return s.store.retell(0, a.id)

@@ -12,18 +12,19 @@ import (
 	"github.com/regent/regent/broker/runner"
 )
 
-// resume picks up the sessions of an earlier broker process.
+// resume picks up the sessions of an earlier broker process. One that it
+// claimed and never reported is still pending for the leader, who sends it again.
 func (s *sessions) resume() error {
-	states, err := s.store.unfinished()
+	running, err := s.store.unfinished()
 	if err != nil {
 		return err
 	}
-	for a, state := range states {
+	for _, a := range running {
 		folder, err := s.folder(a.id)
 		if err != nil {
 			return err
 		}
-		s.watch(a, folder, state)
+		s.watch(a, folder, link.Running)
 	}
 	return nil
 }

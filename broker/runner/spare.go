@@ -48,6 +48,11 @@ func (s *Spare) Start(ctx context.Context, job Job) error {
 func (s *Spare) Dismiss() { _ = s.conn.Close() }
 
 func awaitJob(listener *net.UnixListener) (job Job, broker net.Conn, err error) {
+	// A type's first trip through encoding/json is slow, so it is made while waiting.
+	if blank, err := json.Marshal(job); err == nil {
+		_ = json.Unmarshal(blank, &job)
+		_, _ = json.Marshal(record{})
+	}
 	_ = listener.SetDeadline(time.Now().Add(engageTimeout))
 	if broker, err = listener.Accept(); err == nil {
 		err = json.NewDecoder(broker).Decode(&job)

@@ -22,14 +22,13 @@ func (s *Service) create(ctx context.Context, c *api.Change, in New) (Session, e
 	if machine.Online {
 		c.Tx.Wake(func() { s.hurry(c.Tx, created) }) // ahead of Start's own waking
 	}
-	refused, err := s.Start(ctx, c.Tx, Request{New: in, ID: c.Subject, PersonID: c.Caller.ID, MachineID: machine.ID})
+	refused, err := s.Start(ctx, c.Tx, Request{New: in, ID: c.Subject, PersonID: c.Caller.ID, MachineID: machine.ID, hurried: machine.Online})
 	if err != nil {
 		return Session{}, err
 	} else if problem := refused[c.Subject]; problem != nil {
 		return Session{}, problem
 	}
-	created, err = authority.One[sealedSession](ctx, c.Tx, `UPDATE sessions s SET sent_in = CASE WHEN $2 THEN '' END
-		WHERE id = $1 RETURNING env, `+columns, c.Subject, machine.Online)
+	created, err = authority.One[sealedSession](ctx, c.Tx, `SELECT env, `+columns+` FROM sessions s WHERE id = $1`, c.Subject)
 	return created.Session, err
 }
 

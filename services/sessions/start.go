@@ -44,6 +44,8 @@ type Request struct {
 	ID        string // 1 to 64 lower-case letters and digits
 	PersonID  string // whose it is; the caller has checked that they may start it
 	MachineID string // if the caller has chosen the machine already
+
+	hurried bool // it may be sent before dispatch has marked it
 }
 
 // row is a new session as the table holds it.
@@ -53,6 +55,7 @@ type row struct {
 	PersonID  string `json:"person_id"`
 	MachineID string `json:"machine_id"`
 	SealedEnv []byte `json:"sealed_env"`
+	Hurried   bool   `json:"hurried"`
 }
 
 // Start records sessions, to be launched once tx commits. An ID that exists is
@@ -79,7 +82,7 @@ func (s *Service) Start(ctx context.Context, tx *authority.Tx, requests ...Reque
 			return nil, err
 		}
 		r.Env, r.Restart, r.GraceSeconds = nil, cmp.Or(r.Restart, Never), cmp.Or(r.GraceSeconds, new(defaultGraceSeconds))
-		rows = append(rows, row{r.New, r.ID, r.PersonID, machineID, sealed})
+		rows = append(rows, row{r.New, r.ID, r.PersonID, machineID, sealed, r.hurried})
 		s.wake(tx, machineID)
 	}
 	insert(tx, rows)
@@ -87,11 +90,11 @@ func (s *Service) Start(ctx context.Context, tx *authority.Tx, requests ...Reque
 }
 
 func insert(tx *authority.Tx, rows []row) {
-	tx.Queue(`INSERT INTO sessions (id, person_id, machine_id, project, command, dir, env, restart, max_restarts, time_limit_seconds, grace_seconds)
+	tx.Queue(`INSERT INTO sessions (id, person_id, machine_id, project, command, dir, env, restart, max_restarts, time_limit_seconds, grace_seconds, sent_in)
 		SELECT id, person_id, machine_id, project, command, coalesce(dir, ''), decode(sealed_env, 'base64'),
-			restart, coalesce(max_restarts, 0), coalesce(time_limit_seconds, 0), grace_seconds
+			restart, coalesce(max_restarts, 0), coalesce(time_limit_seconds, 0), grace_seconds, CASE WHEN hurried THEN '' END
 		FROM json_to_recordset($1) AS r (id text, person_id text, machine_id text, project text, command text[], dir text, sealed_env text,
-			restart text, max_restarts integer, time_limit_seconds integer, grace_seconds integer)
+			restart text, max_restarts integer, time_limit_seconds integer, grace_seconds integer, hurried boolean)
 		ON CONFLICT (id) DO NOTHING`, rows)
 }
 
