@@ -4,7 +4,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"runtime"
 	"sync"
 	"time"
 
@@ -67,18 +66,16 @@ func (t *terminal) Write(output []byte) (int, error) {
 	t.output.Lock()
 	defer t.output.Unlock()
 	whole, shown := t.filter.Feed(output)
-	if t.publish(shown) {
-		runtime.Gosched() // an echo goes out from this thread, sooner than another could wake
-	}
+	t.publish(shown)
 	_, _ = os.Stdout.Write(whole) // the command outlasts a tmux that has failed
 	return len(output), nil
 }
 
-func (t *terminal) publish(shown []byte) (watched bool) {
+func (t *terminal) publish(shown []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.recent == nil {
-		return false
+		return
 	}
 	for len(shown) > 0 {
 		n := copy(t.recent[t.to%recentSize:], shown)
@@ -86,7 +83,6 @@ func (t *terminal) publish(shown []byte) (watched bool) {
 	}
 	t.from = max(t.from, t.to-recentSize)
 	t.wakeAll()
-	return len(t.viewers) > 0
 }
 
 func (t *terminal) wakeAll() {

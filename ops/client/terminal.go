@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -252,7 +251,6 @@ func (t *Terminal) Type(input []byte) {
 		_, err := to.Write(input)
 		return err
 	})
-	runtime.Gosched() // the key goes out from this thread, sooner than another could wake
 }
 
 // Resize gives the session this size whenever this is its writer.
