@@ -236,7 +236,7 @@ func revocationEndsEverything(s story) {
 	mine := openAll(s.Token)
 	mine[0].write("still here")
 	s.awaitFile(file, "still here")
-	s.Brokers[0].Kill()
+	regenttest.Post[any](s.Cluster, client.Path("machines", "m1", "revoke"), nil)
 	for _, ws := range mine {
 		assert.NotErrorIs(s.t, ws.end(), os.ErrDeadlineExceeded)
 	}
