@@ -23,7 +23,7 @@ func (a *app) sessionLogs() *cobra.Command {
 			if !a.json {
 				err := a.copyOutput(ctx, c, args[0], follow)
 				if follow && ctx.Err() != nil {
-					return nil // Ctrl-C is how following ends
+					return nil //nolint:nilerr // Ctrl-C is how following ends
 				}
 				return err
 			}
