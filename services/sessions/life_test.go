@@ -84,7 +84,7 @@ func outputIsDrained(t *testing.T, c *regenttest.Cluster) {
 	awaitMarks(t, c, 1)
 	require.NoError(t, syscall.Kill(server, syscall.SIGCONT))
 	s.await("exited")
-	require.True(t, strings.Contains(c.MustRegent("session", "output", s.id), fmt.Sprintf("%0200d", len(s.words("printed")))), "the last line is stored")
+	require.Contains(t, c.MustRegent("session", "output", s.id), fmt.Sprintf("%0200d", len(s.words("printed"))), "the last line is stored")
 
 	s = run(t, c, sessions.New{}, `seq 50000`)
 	s.await("exited")
