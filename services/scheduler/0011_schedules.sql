@@ -1,3 +1,4 @@
+-- The checks keep out of a batch any value that the worker could not handle.
 CREATE TABLE schedules (
     id              text PRIMARY KEY,
     name            text COLLATE "C" NOT NULL UNIQUE,
@@ -14,9 +15,9 @@ CREATE TABLE schedules (
     state           text NOT NULL CHECK (state IN ('active', 'paused', 'disabled')),
     reason          text NOT NULL DEFAULT '', -- why it is disabled, or held
     created_at      timestamptz NOT NULL,
-    cursor          timestamptz CHECK (cursor > 'epoch' AND isfinite(cursor)), -- the first slot without a record
-    planned_at      timestamptz NOT NULL CHECK (isfinite(planned_at)), -- the latest that any leader's clock has shown it
-    wake_at         timestamptz CHECK (isfinite(wake_at)),
+    cursor          timestamptz CHECK (cursor BETWEEN 'epoch' AND '9999-12-31T23:59:59Z'), -- the first slot without a record
+    planned_at      timestamptz NOT NULL CHECK (planned_at BETWEEN 'epoch' AND '9999-12-31T23:59:59Z'), -- the latest that any leader's clock has shown it
+    wake_at         timestamptz CHECK (wake_at BETWEEN 'epoch' AND '9999-12-31T23:59:59Z'),
     held_for        text, -- the same for all that wait for the same machines
     records         bigint NOT NULL DEFAULT 0
 );
@@ -28,13 +29,13 @@ CREATE TABLE schedule_runs (
     id          text PRIMARY KEY, -- also its session's, if it has one
     schedule_id text NOT NULL REFERENCES schedules ON DELETE CASCADE,
     number      bigint NOT NULL,
-    slot        timestamptz NOT NULL CHECK (isfinite(slot)),
+    slot        timestamptz NOT NULL CHECK (slot BETWEEN 'epoch' AND '9999-12-31T23:59:59Z'),
     attempt     integer NOT NULL CHECK (attempt >= 0),
     count       bigint NOT NULL,
     outcome     text NOT NULL CHECK (outcome IN ('waiting', 'running', 'ran', 'failed', 'cancelled', 'skipped', 'missed')),
     exit_code   integer,
     reason      text NOT NULL,
-    due_at      timestamptz CHECK (isfinite(due_at)),
+    due_at      timestamptz CHECK (due_at BETWEEN 'epoch' AND '9999-12-31T23:59:59Z'),
     started_at  timestamptz,
     ended_at    timestamptz,
     open        boolean NOT NULL, -- until a plan has taken its end into account

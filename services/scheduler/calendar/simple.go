@@ -33,10 +33,10 @@ type once struct{ at time.Time }
 func parseAt(text string, zone *time.Location) (Calendar, error) {
 	text = strings.ToUpper(text)
 	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if t, err := time.Parse(layout+"Z07:00", text); err == nil {
+		if t, err := time.Parse(layout+"Z07:00", text); err == nil && t.Year() < lastYear {
 			return once{t.UTC().Truncate(time.Second)}, nil
 		}
-		if wall, err := time.Parse(layout, text); err == nil {
+		if wall, err := time.Parse(layout, text); err == nil && wall.Year() < lastYear {
 			return once{reached(wall.Truncate(time.Second), zone)}, nil
 		}
 	}

@@ -20,6 +20,7 @@ import (
 
 const (
 	maxSize = 1 << 20
+	maxJobs = 10_000
 	// maxVariables bounds what is copied for each job.
 	maxVariables = 100
 )
@@ -76,6 +77,9 @@ func Read(file io.Reader, options Options) (jobs []Job, problems []Problem, err 
 			problems = append(problems, Problem{i + 1, err.Error()})
 		} else if job != nil {
 			jobs = append(jobs, *job)
+		}
+		if len(jobs) > maxJobs {
+			return nil, nil, fmt.Errorf("a crontab may have at most %d jobs", maxJobs)
 		}
 	}
 	return jobs, problems, nil
