@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -47,17 +48,26 @@ func (s schedules) create(name string, at time.Time) error {
 	return err
 }
 
-// watch asks the database from a connection of its own, so it sees only commits.
+// watch has PostgreSQL tell of each run, which it does once the run is committed.
 func (s schedules) watch(first time.Time, slots, each int) (late series) {
-	for i := range slots {
-		slot := first.Add(time.Duration(i) * time.Second)
-		time.Sleep(time.Until(slot) - 2*time.Millisecond)
-		for len(late) < (i+1)*each {
-			recorded := s.Count(`SELECT count(*) FROM schedule_runs WHERE slot = $1 AND attempt = 1`, slot)
-			since := time.Since(slot)
-			require.True(s.b, since < regenttest.Patience && (recorded == 0 || since > 0), "%d runs, %s after their slot", recorded, since)
-			late = append(late, slices.Repeat(series{since}, i*each+recorded-len(late))...)
-			time.Sleep(since / 50)
+	s.fill(`CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			PERFORM pg_notify('runs', extract(epoch FROM slot)::bigint || ' ' || count(*)) FROM added WHERE attempt = 1 GROUP BY slot;
+			RETURN NULL;
+		END $$;
+		CREATE TRIGGER tell AFTER INSERT ON schedule_runs REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION tell();
+		LISTEN runs`)
+	ctx, cancel := context.WithTimeout(s.b.Context(), 2*time.Minute)
+	defer cancel()
+	for len(late) < slots*each {
+		told, err := s.DB.WaitForNotification(ctx)
+		now := time.Now()
+		require.NoError(s.b, err)
+		var slot, count int64
+		_, err = fmt.Sscan(told.Payload, &slot, &count)
+		require.NoError(s.b, err)
+		require.GreaterOrEqual(s.b, now.Unix(), slot, "a run came before its slot")
+		if slot >= first.Unix() {
+			late = append(late, slices.Repeat(series{now.Sub(time.Unix(slot, 0))}, int(count))...)
 		}
 	}
 	return late
@@ -140,7 +150,7 @@ func BenchmarkScheduleScale(b *testing.B) {
 	fmt.Printf("%-62s none\n", "elections, 10,000 at once")
 }
 
-// fill writes straight to the database, since the API would take minutes.
+// fill goes straight to the database, past the API.
 func (s schedules) fill(sql string) {
 	_, err := s.DB.Exec(s.b.Context(), `BEGIN; SELECT regent_admit(); `+sql+`; COMMIT`)
 	require.NoError(s.b, err)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/regent/regent/authority"
 )
 
@@ -69,7 +71,7 @@ func (s *Service) pass(ctx context.Context, term *authority.Term) (time.Duration
 	if early > headStart {
 		return early - headStart, nil
 	}
-	now, due := later(now, *next), time.After(early)
+	now, due := later(now, *next), time.Now().Add(early)
 	return 0, term.Write(ctx, func(ctx context.Context, tx *authority.Tx) error {
 		entries, err := lock(ctx, tx, `id = ANY(ARRAY((SELECT id FROM schedules WHERE wake_at <= $1 ORDER BY wake_at LIMIT $2) UNION (`+ended+` LIMIT $2)))`, now, batchSize)
 		if err != nil {
@@ -78,7 +80,15 @@ func (s *Service) pass(ctx context.Context, term *authority.Term) (time.Duration
 		if err := s.advance(ctx, tx, entries, now); err != nil {
 			return err
 		}
-		<-due
+		sleepUntil(due)
 		return nil
 	})
+}
+
+// sleepUntil blocks in the kernel, since Go's timers fire up to a millisecond
+// late, which is longer than the commit takes.
+func sleepUntil(t time.Time) {
+	for left := time.Until(t); left > 0; left = time.Until(t) {
+		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(int64(left)))) // a signal only cuts it short
+	}
 }
