@@ -145,6 +145,16 @@ func TestAMachineThatIsAway(t *testing.T) {
 	assert.Equal(t, caughtUp.ID, history[1].ID)
 	assert.Equal(t, caughtUp.Slot.Format(time.RFC3339), slots()[0])
 	requireAccounted(t, history, since, time.Second)
+
+	s.MustRegent("machine", "drain", "m1")
+	s.schedule("create", "strict", "--every", "1s", "--missed", "skip", "--", "true")
+	s.awaitState("strict", scheduler.Held)
+	s.tamper(`UPDATE schedules SET cursor = $1 WHERE name = 'strict'`, since)
+	s.MustRegent("machine", "undrain", "m1")
+	run, missed := s.awaitRuns("strict", 1, plan.Ran)[0], s.history("strict")[0]
+	assert.Equal(t, plan.Missed, missed.Outcome)
+	assert.Greater(t, missed.Count, int64(3500))
+	assert.Equal(t, since.Add(time.Duration(missed.Count)*time.Second).UTC(), run.Slot)
 }
 
 func TestHistoryIsBounded(t *testing.T) {
