@@ -3,12 +3,14 @@ package scheduler_test
 import (
 	"encoding/json"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/services/scheduler"
 	"github.com/regent/regent/services/scheduler/plan"
@@ -85,9 +87,9 @@ func TestAnUnknownOutcomeCountsAsRunning(t *testing.T) {
 	command, written := s.diary()
 	s.schedule(append([]string{"create", "tick", "--cron", never}, command...)...)
 	broker.Pause()
-	id := s.schedule("run", "tick")
+	id := regenttest.Post[scheduler.Run](s.Cluster, client.Path("schedules", "tick", "runs"), nil).ID
 	regenttest.Await(t, "the launch is sent", func() bool { return s.Count(`SELECT count(*) FROM sessions WHERE sent_in IS NOT NULL`) == 1 })
-	s.schedule("edit", "tick", "--every", "1s")
+	require.Equal(t, http.StatusOK, s.send(s.Token, http.MethodPatch, "/tick", object{"cron": "@every 1s"}).Status)
 	s.awaitRuns("tick", 1, plan.Skipped)
 	s.schedule("pause", "tick")
 

@@ -79,7 +79,6 @@ func TestRetriesAndAlerts(t *testing.T) {
 
 func TestOutagesAndBadRows(t *testing.T) {
 	s := begin(t, 1)
-	main, now := s.Mains[0], time.Now()
 	outages := map[string]time.Duration{"hours": 3 * time.Hour, "days": 400 * 24 * time.Hour}
 	for name := range outages {
 		s.schedule("create", name, "--cron", never, "--overlap", "allow", "--", "true")
@@ -90,7 +89,8 @@ func TestOutagesAndBadRows(t *testing.T) {
 		s.schedule("create", column, "--cron", never, "--", "true")
 	}
 
-	main.Kill()
+	s.Mains[0].Kill()
+	now := time.Now()
 	for name, outage := range outages {
 		s.tamper(`UPDATE schedules SET cron = '* * * * *' WHERE name = $1`, name)
 		s.rewind(name, now.Add(-outage).Truncate(time.Minute))
@@ -147,7 +147,7 @@ func TestAMachineThatIsAway(t *testing.T) {
 	requireAccounted(t, history, since, time.Second)
 
 	s.MustRegent("machine", "drain", "m1")
-	s.schedule("create", "strict", "--every", "1s", "--missed", "skip", "--", "true")
+	s.schedule("create", "strict", "--machine", "m1", "--every", "1s", "--missed", "skip", "--", "true")
 	s.awaitState("strict", scheduler.Held)
 	s.tamper(`UPDATE schedules SET cursor = $1 WHERE name = 'strict'`, since)
 	s.MustRegent("machine", "undrain", "m1")

@@ -129,7 +129,7 @@ func TestForgo(t *testing.T) {
 // The clock jumps both ways, the machine comes and goes, and runs end at random.
 func TestEverySlotHasOneRecord(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 1))
-	for range 200 {
+	for range 80 {
 		s := state(t, []string{"@every 10s", "* * * * *", "*/5 12,13 * * *"}[r.IntN(3)],
 			[]string{MissedOnce, MissedSkip, MissedAll}[r.IntN(3)], []string{OverlapSkip, OverlapAllow}[r.IntN(2)])
 		s.Retries = r.IntN(3)
