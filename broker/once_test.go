@@ -104,7 +104,7 @@ func holdClaim(t *testing.T, j job) (awaitClaimants func(int), allow func()) {
 	require.NoError(t, os.MkdirAll(j.folder(), 0o700))
 	dir, err := os.Open(j.folder())
 	require.NoError(t, err)
-	require.NoError(t, syscall.Flock(int(dir.Fd()), syscall.LOCK_EX))
+	require.NoError(t, syscall.Flock(int(dir.Fd()), syscall.LOCK_SH)) // stops only a claim that wants it alone
 	return func(n int) {
 		regenttest.Await(t, "runners wait to claim it", func() bool {
 			waiting := 0
