@@ -26,12 +26,14 @@ const (
 
 // Workers returns what the leader runs for DNS.
 func (l *Ledger) Workers() []authority.Worker {
-	return []authority.Worker{
-		{Name: "dns", Wake: l.wakePublish, Pass: func(ctx context.Context, term *authority.Term) error {
-			return l.thenRest(ctx, l.Publish(ctx, term))
-		}},
-		{Name: "dns scan", Every: idleEvery, Wake: l.wakeScan, Pass: l.scanDue},
-	}
+	return []authority.Worker{l.Publisher(), {Name: "dns scan", Every: idleEvery, Wake: l.wakeScan, Pass: l.scanDue}}
+}
+
+// Publisher returns the worker that brings about what is wanted, and looks for no drift.
+func (l *Ledger) Publisher() authority.Worker {
+	return authority.Worker{Name: "dns", Pass: func(ctx context.Context, term *authority.Term) error {
+		return l.thenRest(ctx, l.Publish(ctx, term))
+	}}
 }
 
 // thenRest waits until a record is due or wanted. After a pass that failed,
@@ -54,8 +56,8 @@ func (l *Ledger) thenRest(ctx context.Context, err error) error {
 	return err
 }
 
-// Publish is one pass over the records that are due, a zone at a time for each
-// provider's sake, and all zones at once.
+// Publish is one pass over the records that are due: each zone's in turn, and
+// all zones at once.
 func (l *Ledger) Publish(ctx context.Context, term *authority.Term) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()

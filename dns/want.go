@@ -122,7 +122,7 @@ func (l *Ledger) Await(ctx context.Context, key Key) error {
 		changed := l.changed.Changed()
 		r, err := l.Get(ctx, l.config.DB, key)
 		switch {
-		case errors.Is(err, authority.ErrNoRows) || err == nil && (r.State == Synced || r.State == Deleted):
+		case errors.Is(err, authority.ErrNoRows) || err == nil && r.NextAttempt == nil && (r.State == Synced || r.State == Deleted):
 			return nil
 		case r.Stuck():
 			return &StuckError{r}
@@ -138,7 +138,7 @@ func (l *Ledger) Await(ctx context.Context, key Key) error {
 
 // Stuck reports whether the record is unlikely to get on without a person.
 func (r Record) Stuck() bool {
-	return r.State.Blocked() || slices.Contains([]provider.Category{provider.Denied, provider.NoZone, provider.Rejected}, r.Failure)
+	return r.State.Blocked() && r.NextAttempt == nil || slices.Contains([]provider.Category{provider.Denied, provider.NoZone, provider.Rejected}, r.Failure)
 }
 
 func (r Record) err() error {

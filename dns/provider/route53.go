@@ -146,7 +146,10 @@ func (a *route53Adapter) send(ctx context.Context, old, next *types.ResourceReco
 		{Action: types.ChangeActionDelete, ResourceRecordSet: old},
 		{Action: types.ChangeActionCreate, ResourceRecordSet: next},
 	}, func(c types.Change) bool { return c.ResourceRecordSet == nil })
-	_, err := a.api.ChangeResourceRecordSets(ctx, &sdk.ChangeResourceRecordSetsInput{HostedZoneId: &a.zoneID, ChangeBatch: &types.ChangeBatch{Changes: changes}})
+	reply, err := a.api.ChangeResourceRecordSets(ctx, &sdk.ChangeResourceRecordSetsInput{HostedZoneId: &a.zoneID, ChangeBatch: &types.ChangeBatch{Changes: changes}})
+	if err == nil && reply.ChangeInfo == nil {
+		return &Error{Category: BadReply, Uncertain: true}
+	}
 	return route53Error(err)
 }
 

@@ -85,7 +85,12 @@ func (a *route53Adapter) changeText(ctx context.Context, zone string, value libd
 	return a.send(ctx, stored, next)
 }
 
-func (a *route53Adapter) changeLoneText(ctx context.Context, zone string, value libdns.Record, add bool) error {
+func (a *route53Adapter) changeLoneText(ctx context.Context, zone string, value libdns.Record, add bool) (err error) {
+	defer func() {
+		if recover() != nil { // the library trusts each field of a reply to be there
+			err = &Error{Category: BadReply, Uncertain: true}
+		}
+	}()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// The library has no HTTP hook, but each of its requests asks for a connection.
@@ -98,6 +103,6 @@ func (a *route53Adapter) changeLoneText(ctx context.Context, zone string, value 
 	if add {
 		change = a.library.AppendRecords
 	}
-	_, err := change(ctx, zone, []libdns.Record{value})
+	_, err = change(ctx, zone, []libdns.Record{value})
 	return route53Error(err)
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -35,7 +36,7 @@ func ParseName(text string) (Name, error) {
 	ascii = strings.TrimSuffix(ascii, ".")
 	labels := strings.Split(ascii, ".")
 	_, notAddress := netip.ParseAddr(ascii)
-	valid := err == nil && len(labels) > 1 && notAddress != nil
+	valid := err == nil && utf8.ValidString(text) && len(labels) > 1 && notAddress != nil
 	for _, l := range labels {
 		valid = valid && len(l) <= 63 && label().MatchString(l)
 	}

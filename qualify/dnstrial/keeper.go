@@ -31,7 +31,7 @@ func newKeeper(dir, databaseURL string, schema authority.Schema, providers *prov
 			log.Warn(message, "about", subject)
 		}
 	}})
-	main.Run(ledger.Workers()...)
+	main.Run(ledger.Publisher()) // a scan could put back what a stage should find missing
 	return &keeper{main, ledger}, nil
 }
 
@@ -54,16 +54,30 @@ func (k *keeper) publish(ctx context.Context, name record.Name, t record.Type, v
 	return r, k.ledger.Await(ctx, r.Key)
 }
 
+// scan finds what has landed, or been mended, since the ledger last looked.
+func (k *keeper) scan(ctx context.Context, zone record.Name) error {
+	term, err := k.Term(ctx)
+	if err != nil {
+		return err
+	}
+	return k.ledger.Scan(ctx, term, zone)
+}
+
 // withdraw returns once the provider has nothing of the record's.
 func (k *keeper) withdraw(ctx context.Context, r dns.Record) error {
-	err := k.Write(ctx, func(ctx context.Context, tx *authority.Tx) error {
-		_, err := k.ledger.Withdraw(ctx, tx, r.Key, r.Holder)
-		return err
-	})
-	if err != nil && !errors.Is(err, authority.ErrNoRows) {
+	if err := k.unwant(ctx, r); err != nil {
 		return err
 	}
 	return k.ledger.Await(ctx, r.Key)
+}
+
+func (k *keeper) unwant(ctx context.Context, r dns.Record) error {
+	return k.Write(ctx, func(ctx context.Context, tx *authority.Tx) error {
+		if _, err := k.ledger.Withdraw(ctx, tx, r.Key, r.Holder); !errors.Is(err, authority.ErrNoRows) {
+			return err
+		}
+		return nil
+	})
 }
 
 // memoryVault keeps credentials off the disk, so the folder can be shown to others.

@@ -110,10 +110,10 @@ func (t *trial) point(ctx context.Context, address string) (err error) {
 
 func (t *trial) refuseForeign(ctx context.Context) error {
 	r, err := t.other.publish(ctx, t.name, record.A, foreignAddress)
-	if err == nil {
+	switch stuck, ok := errors.AsType[*dns.StuckError](err); {
+	case err == nil || ok && stuck.Record.State == dns.Drift:
 		return errors.New("a ledger that does not own the record wrote to its name")
-	}
-	if stuck, ok := errors.AsType[*dns.StuckError](err); !ok || stuck.Record.State != dns.Foreign {
+	case !ok || stuck.Record.State != dns.Foreign:
 		return err
 	}
 	if err := t.other.withdraw(ctx, r); err != nil {
@@ -216,7 +216,11 @@ func (t *trial) cleanUp(ctx context.Context) (removed []dns.Key, err error) {
 		records, unread := k.ledger.Records(ctx, t.zone)
 		err = errors.Join(err, unread)
 		for _, r := range records {
-			failure := k.withdraw(ctx, r)
+			err = errors.Join(err, k.unwant(ctx, r))
+		}
+		err = errors.Join(err, k.scan(ctx, t.zone))
+		for _, r := range records {
+			failure := k.ledger.Await(ctx, r.Key)
 			if err = errors.Join(err, failure); failure == nil {
 				removed = append(removed, r.Key)
 			}
