@@ -51,7 +51,7 @@ func startBIND(t *testing.T, zones ...record.Name) *bind {
 	b := &bind{t: t, address: regenttest.Loopback(port), secret: base64.StdEncoding.EncodeToString([]byte(rand.Text()))}
 	config := fmt.Sprintf(bindOptions, dir, port, b.secret)
 	for _, zone := range zones {
-		config += fmt.Sprintf("zone %q { type primary; file %[1]q; allow-update { key regent; }; };\n", zone)
+		config += fmt.Sprintf("zone %q { type primary; file %[1]q; update-policy { grant regent zonesub A AAAA CNAME TXT MX; }; };\n", zone)
 		require.NoError(t, os.WriteFile(filepath.Join(dir, string(zone)), []byte("@ 60 SOA ns.invalid. hostmaster.invalid. 1 7200 900 1209600 60\n@ 60 NS ns.invalid.\n"), 0o600))
 	}
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "named.conf"), []byte(config), 0o600))

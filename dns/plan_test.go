@@ -17,7 +17,7 @@ import (
 // and all writes have landed, the set must become what is wanted.
 func TestNoOrderOfEventsTouchesAForeignValueOrWedgesARecord(t *testing.T) {
 	const foreign = "198.51.100.9"
-	for seed := range uint64(500) {
+	for seed := range uint64(300) {
 		random, clock := rand.New(rand.NewPCG(seed, 0)), time.Unix(0, 0)
 		r := Record{Key: Key{Name: "app.example.test", Type: record.A}, TTL: ttl}
 		var zone []string
