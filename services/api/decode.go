@@ -20,9 +20,11 @@ import (
 )
 
 const (
-	maxBody     = 1 << 20
-	maxDepth    = 32
-	bodyTimeout = 30 * time.Second
+	maxBody = 1 << 20
+	// maxPublicBody bounds what a flood of strangers can make a main hold.
+	maxPublicBody = 64 << 10
+	maxDepth      = 32
+	bodyTimeout   = 30 * time.Second
 )
 
 var pathParam = regexp.MustCompile(`\{(\w+)\}`)
@@ -54,9 +56,13 @@ func (x *exchange) decode(in any) error {
 func (x *exchange) readBody() (err error) {
 	control := http.NewResponseController(x.w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	x.body, err = io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, maxBody))
+	limit, inWords := int64(maxBody), "1 MiB"
+	if x.route.Access == Public {
+		limit, inWords = maxPublicBody, "64 KiB"
+	}
+	x.body, err = io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return Errorf(http.StatusRequestEntityTooLarge, "the body must be at most 1 MiB")
+		return Errorf(http.StatusRequestEntityTooLarge, "the body must be at most %s", inWords)
 	} else if err != nil {
 		return Errorf(http.StatusBadRequest, "the body did not arrive whole")
 	}

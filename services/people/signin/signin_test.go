@@ -89,6 +89,8 @@ func TestProofs(t *testing.T) {
 		assert.Equal(t, http.StatusCreated, try(change).Status, what)
 	}
 
+	assert.Equal(t, http.StatusRequestEntityTooLarge, try(func(a *signin.Attempt) { a.Password = strings.Repeat("x", 64<<10) }).Status)
+
 	// A client that lost the reply gets the same login, though its code is spent.
 	repeated := post(t, "/sign-in", c.Attempt(account))
 	repeated.Key = "once"
