@@ -1,0 +1,218 @@
+// Package sites takes a port on a machine to an HTTPS hostname, and keeps it
+// there through the loss of any main.
+//
+// People only store what they want. The leader derives every step from the
+// database, so a successor goes on where it stopped:
+//
+//	requested -> dns -> certificate -> route -> probe -> live
+//	requested -> denied
+//	any       -> unpublishing -> gone
+//
+// A site has the target that is wanted and the one that is serving. Visitors
+// move to a new one only once a probe has passed through it, so a change that
+// fails leaves the old site as it was.
+//
+// Each main keeps a sealed copy of routes and certificates for its edge, and each
+// broker its published ports, so both come back with no leader and no database.
+package sites
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/dns"
+	"github.com/regent/regent/dns/record"
+	"github.com/regent/regent/publishing/certificates"
+	"github.com/regent/regent/publishing/edge"
+	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/machines"
+)
+
+// Migrations holds the tables of sites and edges.
+//
+//go:embed *.sql
+var Migrations embed.FS
+
+// State is the step that a site has reached.
+type State string
+
+// The states of a site.
+const (
+	Requested    State = "requested"
+	Denied       State = "denied"
+	DNS          State = "dns"
+	Certificate  State = "certificate"
+	Route        State = "route"
+	Probe        State = "probe"
+	Live         State = "live" // an HTTPS probe has passed
+	Unpublishing State = "unpublishing"
+)
+
+// Target is where a hostname leads, and for whom.
+type Target struct {
+	edge.Target
+	Machine api.Name `json:"machine,omitempty"`
+	// OwnCertificate names the site in a certificate, in place of a wildcard.
+	OwnCertificate bool `json:"own_certificate,omitempty,omitzero"`
+}
+
+// Place says where the target is.
+func (t Target) Place() string {
+	if t.FrontDoor {
+		return "the dashboard and API"
+	}
+	return fmt.Sprintf("%s:%d", t.Machine, t.Port)
+}
+
+// Audience says who can reach it.
+func (t Target) Audience() string {
+	if t.Public {
+		return "anyone"
+	}
+	who := []string{"loopback"}
+	for _, network := range t.Allow {
+		who = append(who, network.String())
+	}
+	return strings.Join(who, ", ") + " only"
+}
+
+func (t Target) String() string { return t.Place() + ", for " + t.Audience() }
+
+// Site is a hostname routed to a port on a machine. Its own Target is the one
+// that is wanted, or else requested.
+type Site struct {
+	Hostname record.Name `json:"hostname"`
+	URL      string      `json:"url"`
+	Target
+	State       State      `json:"state" jsonschema:"enum=requested,enum=denied,enum=dns,enum=certificate,enum=route,enum=probe,enum=live,enum=unpublishing"`
+	Problem     string     `json:"problem,omitempty"`
+	NextAttempt *time.Time `json:"next_attempt,omitempty"`
+	Serving     *Target    `json:"serving,omitempty"`
+	Requested   *Target    `json:"requested,omitempty"`
+	Before      *Target    `json:"before,omitempty"` // only in the reply to a change
+	ProbedAt    *time.Time `json:"probed_at,omitempty"`
+	CreatedAt   time.Time  `json:"created_at"`
+	Addresses   []string   `json:"addresses"` // of the edges that DNS lists
+}
+
+// row is a site as it is stored.
+type row struct {
+	Hostname, Zone             record.Name
+	PersonID, Revision         string
+	CreatedAt                  time.Time
+	Requested, Wanted, Serving *Target
+	RequestedBy                *string
+	Recorded                   bool
+	State                      State
+	Problem                    string
+	Attempts                   int
+	NextAttempt, ProbedAt      *time.Time
+}
+
+// certificateNames returns those of the certificate that a wanted site needs. A
+// wildcard covers one label, so a deeper site gets its parent's.
+func (r row) certificateNames() []record.Name {
+	switch parent := r.Hostname.Zones()[1]; {
+	case r.Wanted.OwnCertificate:
+		return []record.Name{r.Hostname}
+	case r.Hostname == r.Zone || parent == r.Zone:
+		return []record.Name{"*." + r.Zone, r.Zone}
+	default:
+		return []record.Name{"*." + parent}
+	}
+}
+
+// Config is what the service stands on.
+type Config struct {
+	Node  *cluster.Node
+	Links *machines.Links
+	Edge  Listening
+	Log   *slog.Logger
+	// DashboardHost, if set, is a name that only the front door may have.
+	DashboardHost string
+	certificates.Config
+}
+
+// Service publishes sites, and serves them on this main.
+type Service struct {
+	config  Config
+	db      *authority.DB
+	ledger  *dns.Ledger
+	renewer *certificates.Renewer
+	edge    *edge.Edge
+	mirror  *mirror
+	changed cluster.Signal // something that the worker looks at
+	// Of the leader's looks at the edges: who last failed to answer, and the
+	// version that all were last brought to.
+	silent atomic.Pointer[map[string]bool]
+	spread atomic.Int64
+}
+
+// New returns the service, with this main's edge as it was when it stopped.
+func New(config Config) *Service {
+	s := &Service{config: config, db: config.DB, ledger: config.Ledger}
+	s.renewer = certificates.NewRenewer(config.Config, s.wantedCertificates, s.changed.Notify)
+	s.silent.Store(&map[string]bool{})
+	s.startEdge()
+	return s
+}
+
+// Workers returns what the leader runs for sites.
+func (s *Service) Workers() []authority.Worker {
+	return []authority.Worker{
+		{Name: "sites", Every: time.Second, Pass: s.publish},
+		{Name: "edges", Every: time.Second, Pass: s.watchEdges},
+		s.renewer.Worker(),
+	}
+}
+
+func (s *Service) wantedCertificates(ctx context.Context) (map[record.Name][]record.Name, error) {
+	rows, err := authority.All[row](ctx, s.db, `SELECT * FROM sites WHERE wanted IS NOT NULL`)
+	wanted := map[record.Name][]record.Name{}
+	for _, r := range rows {
+		for _, r.Wanted = range []*Target{r.Wanted, cmp.Or(r.Serving, r.Wanted)} {
+			if names := r.certificateNames(); len(names) > len(wanted[names[0]]) {
+				wanted[names[0]] = names
+			}
+		}
+	}
+	return wanted, err
+}
+
+// show adds what only the main that answers knows.
+func (s *Service) show(ctx context.Context, q authority.Querier, rows ...row) ([]Site, error) {
+	addresses, err := authority.Values[string](ctx, q, `SELECT unnest(addresses) FROM edges WHERE listed ORDER BY name`)
+	port := ""
+	if len(addresses) > 0 {
+		first, _ := netip.ParseAddrPort(addresses[0])
+		port = strings.TrimSuffix(fmt.Sprint(":", first.Port()), ":443")
+	}
+	sites := make([]Site, len(rows))
+	for i, r := range rows {
+		sites[i] = Site{
+			Hostname: r.Hostname, URL: "https://" + string(r.Hostname) + port, Target: *cmp.Or(r.Wanted, r.Requested, &Target{}),
+			State: r.State, Problem: r.Problem, NextAttempt: r.NextAttempt, Serving: r.Serving, Requested: r.Requested,
+			ProbedAt: r.ProbedAt, CreatedAt: r.CreatedAt, Addresses: addresses,
+		}
+		if r.State == Live {
+			sites[i].Problem = s.offline(*r.Wanted)
+		}
+	}
+	return sites, err
+}
+
+func (s *Service) offline(t Target) (problem string) {
+	if t.FrontDoor || s.config.Links.Get(t.MachineID) != nil {
+		return ""
+	}
+	return fmt.Sprintf("machine %s is offline; the site goes on as soon as it is back", t.Machine)
+}
