@@ -8,11 +8,16 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/regent/regent/broker/link"
 )
 
-const publishedKey = "published"
+const (
+	publishedKey = "published"
+	// portDrain lets requests finish at a port that a site has moved away from.
+	portDrain = 30 * time.Second
+)
 
 // PortLimit is the ports that the machine's operator lets mains reach. Its zero
 // value allows all. It is a command-line flag's value.
@@ -51,6 +56,9 @@ func (l *PortLimit) allows(port int) bool {
 	return l.text == nil || slices.ContainsFunc(l.ranges, func(r [2]uint64) bool { return r[0] <= uint64(port) && uint64(port) <= r[1] })
 }
 
+// LimitPorts keeps sites and port-forwards to the given ports. Call it before Run.
+func (b *Broker) LimitPorts(limit PortLimit) { b.ports = limit }
+
 // published is the ports that a leader has opened to every main. They are kept
 // on disk, so sites come back after a restart with no leader.
 type published struct {
@@ -73,6 +81,10 @@ func newPublished(s *store, limit PortLimit) (*published, error) {
 	return p, err
 }
 
+func (p *published) handlers() []link.Handler {
+	return []link.Handler{link.Publish.Reply(p.publish), link.Reach.Stream(p.reach)}
+}
+
 func (p *published) publish(ctx context.Context, ports []int) (struct{}, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -93,7 +105,7 @@ func (p *published) publish(ctx context.Context, ports []int) (struct{}, error) 
 func (p *published) keepOnly(sorted []int) {
 	for number, port := range p.ports {
 		if _, kept := slices.BinarySearch(sorted, number); !kept {
-			port.withdraw()
+			time.AfterFunc(portDrain, port.withdraw)
 			delete(p.ports, number)
 		}
 	}

@@ -137,7 +137,7 @@ func (e *Edge) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	defer e.traffic.end(x)
 	if now := e.table.Load(); now != table && !x.probe && !now.admits(x) { // Use came too early to see it
-		changedSite.write(w)
+		privateSite.write(w)
 		return
 	}
 	r = r.WithContext(context.WithValue(ctx, exchangeKey{}, x))

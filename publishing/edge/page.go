@@ -21,7 +21,6 @@ var (
 	unknownSite = page{Status: http.StatusNotFound, Title: "No such site", Text: "Nothing is published at this address."}
 	privateSite = page{Status: http.StatusForbidden, Title: "This site is private", Text: "Its owner has not allowed your network."}
 	offlineSite = page{Status: http.StatusServiceUnavailable, Title: "This site's machine is offline", Text: "The site returns by itself once the machine is connected again."}
-	changedSite = page{Status: http.StatusServiceUnavailable, Title: "This site has just changed", Text: "Try again."}
 	stoppedSite = page{Status: http.StatusBadGateway, Title: "This site is not running", Text: "Its machine is online, but the site's port cannot be reached there."}
 	brokenSite  = page{Status: http.StatusBadGateway, Title: "This site did not answer", Text: "Its server closed the connection, or does not speak HTTP."}
 	busyEdge    = page{Status: http.StatusServiceUnavailable, Title: "This site is too busy", Text: "Try again in a moment."}

@@ -52,12 +52,11 @@ func NewTable(routes []Route, certificates []tls.Certificate) *Table {
 	return t
 }
 
-// admits reports whether the exchange's client may reach its target. A declared
+// admits reports whether the exchange's client may reach its site. A declared
 // proxy that names no client speaks for a stranger, whatever its own address.
 func (t *Table) admits(x *exchange) bool {
 	target := t.routes[x.host].Serving
-	return target != nil && target.SamePlace(*x.target) &&
-		(target.Public || !x.proxied && (x.client.IsLoopback() || within(target.Allow, x.client)))
+	return target != nil && (target.Public || !x.proxied && (x.client.IsLoopback() || within(target.Allow, x.client)))
 }
 
 func within(networks []netip.Prefix, ip netip.Addr) bool {

@@ -120,7 +120,7 @@ func (s *Service) retry(ctx context.Context, c *api.Change, in ref) (Site, error
 	} else if r.Wanted == nil {
 		return Site{}, api.Conflict("%s is %s, so there is nothing to try", r.Hostname, r.State)
 	}
-	certificates.EndBackoff(c.Tx, r.certificateNames()[0])
+	certificates.EndBackoff(c.Tx, r.certificateNames(r.Wanted)[0])
 	r.want(*r.Wanted)
 	s.save(c.Tx, r)
 	return s.showOne(ctx, c.Tx, r)

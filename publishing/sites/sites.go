@@ -118,11 +118,11 @@ type row struct {
 	NextAttempt, ProbedAt      *time.Time
 }
 
-// certificateNames returns those of the certificate that a wanted site needs. A
+// certificateNames returns those of the certificate that a target needs. A
 // wildcard covers one label, so a deeper site gets its parent's.
-func (r row) certificateNames() []record.Name {
+func (r row) certificateNames(t *Target) []record.Name {
 	switch parent := r.Hostname.Zones()[1]; {
-	case r.Wanted.OwnCertificate:
+	case t.OwnCertificate:
 		return []record.Name{r.Hostname}
 	case r.Hostname == r.Zone || parent == r.Zone:
 		return []record.Name{"*." + r.Zone, r.Zone}
@@ -179,8 +179,8 @@ func (s *Service) wantedCertificates(ctx context.Context) (map[record.Name][]rec
 	rows, err := authority.All[row](ctx, s.db, `SELECT * FROM sites WHERE wanted IS NOT NULL`)
 	wanted := map[record.Name][]record.Name{}
 	for _, r := range rows {
-		for _, r.Wanted = range []*Target{r.Wanted, cmp.Or(r.Serving, r.Wanted)} {
-			if names := r.certificateNames(); len(names) > len(wanted[names[0]]) {
+		for _, t := range []*Target{r.Wanted, cmp.Or(r.Serving, r.Wanted)} {
+			if names := r.certificateNames(t); len(names) > len(wanted[names[0]]) {
 				wanted[names[0]] = names
 			}
 		}

@@ -95,7 +95,12 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.route(ctx, records); err != nil {
 		return err
 	}
-	return p.commit(ctx)
+	moved := slices.ContainsFunc(p.sites, func(s *site) bool { return s.Serving != nil && !s.Serving.SamePlace(s.stored.Serving.Target) })
+	if err := p.commit(ctx); err != nil || !moved {
+		return err
+	}
+	_, err = p.spreadRoutes(ctx) // before the next pass closes the old port
+	return err
 }
 
 // prepare takes a site through the steps that only wait for other workers.
@@ -119,7 +124,7 @@ func (r *row) prepare(records records, statuses map[record.Name]certificates.Sta
 		r.reach(DNS, problem, next)
 		return
 	}
-	name := r.certificateNames()[0]
+	name := r.certificateNames(r.Wanted)[0]
 	switch status := statuses[name]; {
 	case !status.Valid() && status.LastError != "":
 		r.reach(Certificate, fmt.Sprintf("the order for %s failed: %s", name, status.LastError), status.NextOrder)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -41,12 +42,19 @@ type Simulator struct {
 }
 
 // Start serves on free loopback ports.
-func Start() (*Simulator, error) {
-	web, err := net.Listen("tcp", "127.0.0.1:0")
+func Start() (*Simulator, error) { return StartAt(0, 0) }
+
+func listen(port int) (net.Listener, error) {
+	return net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+}
+
+// StartAt serves the APIs and the name server on the given loopback ports.
+func StartAt(webPort, namePort int) (*Simulator, error) {
+	web, err := listen(webPort)
 	if err != nil {
 		return nil, err
 	}
-	names, err := net.Listen("tcp", "127.0.0.1:0")
+	names, err := listen(namePort)
 	if err != nil {
 		return nil, errors.Join(err, web.Close())
 	}
