@@ -108,11 +108,15 @@ func (t *traffic) dropStalled(ctx context.Context) {
 	for tick := time.Tick(stallTimeout / stallSweeps); ; {
 		select {
 		case <-tick:
-			t.abort(func(x *exchange) bool { return x.reading.sweep() || x.writing.sweep() })
+			t.sweep()
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+func (t *traffic) sweep() {
+	t.abort(func(x *exchange) bool { return x.reading.sweep() || x.writing.sweep() })
 }
 
 type handshakes struct{ limiter *rate.Limiter }
