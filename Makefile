@@ -1,5 +1,6 @@
 GOLANGCI_LINT = ops/setup/tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 ETCD = ops/setup/tool etcd go.etcd.io/etcd/server/v3@v3.7.4
+CADDY = ops/setup/conda caddy 2.11.2
 NOMAD = ops/setup/conda nomad 1.11.3
 TEMPL = ops/setup/tool templ github.com/a-h/templ/cmd/templ@v0.3.1118
 
@@ -39,7 +40,7 @@ check-ui: generate
 
 bench: runtime build
 	@ops/setup/need openssh-server openssh-client
-	ETCD="$$($(ETCD))" NOMAD="$$($(NOMAD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
+	ETCD="$$($(ETCD))" CADDY="$$($(CADDY))" NOMAD="$$($(NOMAD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 
 soak: runtime build

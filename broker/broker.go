@@ -27,6 +27,7 @@ type Broker struct {
 	log   *slog.Logger
 	store *store
 	rules runner.Rules
+	ports PortLimit
 }
 
 // Open locks dir, creating it if it is new.
@@ -66,6 +67,10 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 	if err != nil {
 		return err
 	}
+	ports, err := newPublished(b.store, b.ports)
+	if err != nil {
+		return err
+	}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -91,6 +96,7 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 		link.Forget.Reply(s.forget),
 		link.ReadOutput.Reply(s.output),
 	}}
-	l.handlers = append(l.handlers, s.terminalHandlers()...)
+	l.handlers = append(l.handlers, s.terminalHandlers(ports)...)
+	l.handlers = append(l.handlers, ports.handlers()...)
 	return l.keep(ctx)
 }

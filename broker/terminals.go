@@ -9,12 +9,12 @@ import (
 )
 
 // terminalHandlers serve the terminals and ports of sessions.
-func (s *sessions) terminalHandlers() []link.Handler {
+func (s *sessions) terminalHandlers(ports *published) []link.Handler {
 	return []link.Handler{
 		link.View.Stream(s.view),
 		link.Attach.Stream(s.attach),
 		link.Send.Reply(s.send),
-		link.Forward.Stream(s.forward),
+		link.Forward.Stream(ports.limited(s.forward)),
 	}
 }
 

@@ -46,6 +46,7 @@ secrets out of the process list.`,
 	flags.StringVar(&config.Join, "join", "", "a `TOKEN` from 'regent cluster invite'")
 	flags.StringVar(&config.DNSSimulator, "dns-simulator", "", "a loopback `URL` to call in place of Cloudflare and Route 53")
 	frontDoorFlags(cmd, &config)
+	publishingFlags(cmd, &config.Publishing)
 	log := a.logFlags(cmd)
 	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
 		if err := refuseEmpty(cmd, "database-url", "join"); err != nil {
@@ -70,6 +71,7 @@ secrets out of the process list.`,
 func (a *app) broker() *cobra.Command {
 	var dir, token, user string
 	var roots []string
+	var ports broker.PortLimit
 	cmd := &cobra.Command{
 		Use: "broker --data-dir DIR [--enroll TOKEN]", Short: "Run sessions on this machine", Args: takes(),
 		Long: `Run sessions on this machine, as this user. The broker opens no port, and its
@@ -80,6 +82,7 @@ sessions go on when it stops. REGENT_ENROLL stands in for --enroll.`,
 	dataDirFlag(cmd, &dir, "this broker's private folder")
 	cmd.Flags().StringVar(&token, "enroll", "", "a `TOKEN` from 'regent machine invite'")
 	cmd.Flags().StringArrayVar(&roots, "root", nil, "start sessions only in this `FOLDER` or below; may be repeated")
+	cmd.Flags().Var(&ports, "ports", "let sites and port-forwards reach only these, such as 3000-3999,8080, or none")
 	cmd.Flags().StringVar(&user, "user", "", "run sessions as this `ACCOUNT`, apart from the broker, which must be root")
 	log := a.logFlags(cmd)
 	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
@@ -92,6 +95,7 @@ sessions go on when it stops. REGENT_ENROLL stands in for --enroll.`,
 			return err
 		}
 		defer b.Close()
+		b.LimitPorts(ports)
 		if err := b.Confine(roots, user); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/regent/regent/authority/postgres"
 	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/qualify/dnssim"
 	"github.com/regent/regent/qualify/rig"
 )
 
@@ -39,6 +40,7 @@ type Config struct {
 type demo struct {
 	Config
 	rig      *rig.Rig
+	world    *dnssim.World
 	setupURL string // while the owner has yet to choose a password
 
 	mu sync.Mutex // orders restarts, their messages and their writes of demo.json
@@ -80,6 +82,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer database.Close()
+	if err := d.startWorld(); err != nil {
+		return err
+	}
+	defer d.world.Close()
 	defer func() { err = errors.Join(err, d.rig.Stop(context.WithoutCancel(ctx))) }()
 	if err := d.start(ctx, database.URL()); err != nil {
 		return err
@@ -138,13 +144,17 @@ func (d *demo) start(ctx context.Context, databaseURL string) (err error) {
 		address := fmt.Sprintf("127.0.0.1:%d", d.BasePort+firstMainPort+i)
 		if !cluster.Removed(filepath.Join(d.Dir, name)) {
 			m := r.NewMain(name, address, address)
-			m.Argv = append(m.Argv, "--dashboard-url", d.dashboard(), "--trusted-proxy", "127.0.0.1")
+			m.Argv = append(m.Argv, "--dashboard-url", d.dashboard(), "--trusted-proxy", "127.0.0.1", "--edge", edgeOf(address))
+			m.Argv = append(m.Argv, d.world.Flags...)
 		}
 	}
 	if err := r.StartMains(ctx); err != nil {
 		return err
 	}
 	if err := r.StartBroker(ctx, r.NewBroker("local")); err != nil {
+		return err
+	}
+	if err := d.addZone(ctx); err != nil {
 		return err
 	}
 	if err := d.offerSetup(ctx); err != nil {

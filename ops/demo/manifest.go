@@ -21,6 +21,7 @@ type Manifest struct {
 	Mains       []Main `json:"mains"`
 	Token       string `json:"token"`
 	CAFile      string `json:"ca_file"`
+	SiteCAFile  string `json:"site_ca_file"`
 	DatabaseURL string `json:"database_url"`
 	Dashboard   string `json:"dashboard"`
 	SetupURL    string `json:"setup_url,omitempty"` // if the owner had no password when the demo started
@@ -32,6 +33,7 @@ type Main struct {
 	Name string `json:"name"`
 	URL  string `json:"url"`
 	PID  int    `json:"pid"`
+	Edge string `json:"edge"`
 }
 
 // readManifest returns that of the last run, and puts it aside: its process IDs
@@ -53,16 +55,17 @@ func (d *demo) readManifest() (m Manifest, err error) {
 // publish writes the env file, and then the manifest.
 func (d *demo) publish() error {
 	r := d.rig
-	m := Manifest{Token: r.Token, CAFile: r.CAFile(), DatabaseURL: r.DatabaseURL, Dashboard: d.dashboard(), SetupURL: d.setupURL, BasePort: d.BasePort}
+	m := Manifest{Token: r.Token, CAFile: r.CAFile(), SiteCAFile: d.path(siteCAFile), DatabaseURL: r.DatabaseURL, Dashboard: d.dashboard(), SetupURL: d.setupURL, BasePort: d.BasePort}
 	var env strings.Builder
 	for _, pair := range r.Env() {
 		name, value, _ := strings.Cut(pair, "=")
 		fmt.Fprintf(&env, "export %s=%s\n", name, shellescape.Quote(value))
 	}
 	fmt.Fprintf(&env, "export PATH=%s:\"$PATH\"\n", shellescape.Quote(filepath.Dir(r.Binary)))
+	fmt.Fprintf(&env, "export SITE_CA_FILE=%s\n", shellescape.Quote(m.SiteCAFile))
 	fmt.Fprintf(&env, killLeader, shellescape.Quote(d.Dir))
 	for _, main := range r.Mains {
-		m.Mains = append(m.Mains, Main{Name: main.Name, URL: main.URL(), PID: main.PID()})
+		m.Mains = append(m.Mains, Main{Name: main.Name, URL: main.URL(), PID: main.PID(), Edge: edgeOf(main.Listen)})
 		if err := renameio.WriteFile(main.Dir+".pid", fmt.Appendln(nil, main.PID()), 0o600); err != nil {
 			return err
 		}
@@ -98,6 +101,11 @@ exit code arrives:
   kill_leader                # kill -KILL on its process, whose ID is in demo.json
   regent cluster status
   regent session list
+
+Publish a server of yours, against a simulated DNS provider and CA. Give curl
+--cacert "$SITE_CA_FILE" to visit it:
+
+  regent publish app.example.test --port 3000
 
 The dashboard, which follows the leader:
 

@@ -12,6 +12,7 @@ import (
 	"github.com/regent/regent/dns/provider"
 	"github.com/regent/regent/publishing/certificates"
 	"github.com/regent/regent/publishing/frontdoor"
+	"github.com/regent/regent/publishing/sites"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/audit"
 	"github.com/regent/regent/services/identity"
@@ -51,6 +52,7 @@ func Schema() (authority.Schema, error) {
 		scheduler.Migrations,
 		dns.Migrations,
 		certificates.Migrations,
+		sites.Migrations,
 	)
 }
 
@@ -83,6 +85,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		return app{}, err
 	}
 	ledger := dns.New(dns.Config{DB: db, Keys: node.Keys(), Vault: vault.Credentials{Keys: node.Keys()}, Providers: providers, Alert: alertDNS})
+	siteService := newSites(config, node, db, ledger, links)
 
 	server := &api.Server{Keeper: keeper, DB: db, Keys: node.Keys(), Log: config.Log, Watch: revocations.Watch, Guards: map[api.Access]api.Guard{
 		api.Viewer:     peopleService.Guard,
@@ -102,21 +105,23 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		vaultService.Routes(),
 		audit.Routes(),
 		ledger.Routes(),
+		siteService.Routes(),
 		machineService.Routes(),
 		sessionService.Routes(),
 		(&terminals.Service{Sessions: sessionService}).Routes(),
 		scheduleService.Routes(),
-		inbox.Routes(inbox.Effects{machines.ReturnApproval: machines.AnswerReturn}),
+		inbox.Routes(inbox.Effects{sites.Request: siteService.Answer, machines.ReturnApproval: machines.AnswerReturn}),
 	))
-	handler = frontdoor.Believe(config.Proxies, ui.Handler(handler, config.Log))
+	handler = frontdoor.BelieveMains(node.Keys(), frontdoor.Believe(config.Proxies, ui.Handler(handler, config.Log)))
 	workers := slices.Concat(
 		[]authority.Worker{api.Pruner(), inbox.Pruner()},
 		[]authority.Worker{signin.Pruner(), peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
 		machineService.Workers(),
 		sessionService.Workers(),
 		ledger.Workers(),
+		siteService.Workers(),
 		[]authority.Worker{vaultService.Rotator(), refusals.Recorder()},
 		[]authority.Worker{scheduleService.Worker()},
 	)
-	return app{keeper, workers, handler, []func(context.Context){revocations.Run, machineService.Watch}}, err
+	return app{keeper, workers, handler, []func(context.Context){siteService.Serve, revocations.Run, machineService.Watch}}, err
 }

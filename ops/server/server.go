@@ -41,6 +41,7 @@ type Config struct {
 	Log         *slog.Logger
 
 	DNSSimulator string // a loopback URL that stands in for Cloudflare and Route 53
+	Publishing   Publishing
 }
 
 // Run is the whole life of a main. When ctx ends, it hands over and stops.
@@ -51,6 +52,10 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer listener.Close()
 	if config.Advertise, err = advertised(config, listener.Addr().(*net.TCPAddr)); err != nil {
+		return err
+	}
+	defer config.Publishing.close()
+	if err := config.Publishing.open(ctx, config.Advertise, config.DNSSimulator != ""); err != nil {
 		return err
 	}
 	folder, err := cluster.OpenFolder(config.DataDir)

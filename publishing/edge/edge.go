@@ -77,7 +77,7 @@ func (e *Edge) Serve(ctx context.Context, listeners ...net.Listener) {
 	_, tlsPort, _ := net.SplitHostPort(listeners[0].Addr().String())
 	handshakes := newHandshakes()
 	gate := newGate(listeners, e.config.Proxies, &tls.Config{
-		NextProtos: []string{"h2", "http/1.1"},
+		NextProtos:         []string{"h2", "http/1.1"},
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) { return nil, handshakes.await(hello.Context()) },
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			return e.table.Load().certificate(hello.ServerName, time.Now())

@@ -48,7 +48,7 @@ func TestAPrivateSiteAnswersOnlyLoopbackAndListedNetworks(t *testing.T) {
 	for client, admitted := range map[string]bool{
 		"203.0.113.7": true, "::ffff:203.0.113.7": true, "2001:db8::1": true, "::1": true,
 		"203.0.114.7": false, "10.0.0.1": false, "192.168.1.1": false, "fe80::1": false,
-		"203.0.113.7, 198.51.100.1": false, // the stranger wrote the first
+		"203.0.113.7, 198.51.100.1": false,                    // the stranger wrote the first
 		"":                          false, "nonsense": false, // the proxy's own address is no client's
 	} {
 		assert.Equal(t, map[bool]int{true: http.StatusOK, false: http.StatusForbidden}[admitted], r.get("https://"+app, from(client)).status, client)

@@ -71,7 +71,9 @@ func start(t *testing.T, site http.HandlerFunc, proxies ...string) *rig {
 
 func (r *rig) route(routes ...Route) { r.Use(NewTable(routes, []tls.Certificate{r.certificate})) }
 
-func (r *rig) dial(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", r.address) }
+func (r *rig) dial(context.Context, string, string) (net.Conn, error) {
+	return net.Dial("tcp", r.address)
+}
 
 func (r *rig) client(http2 bool) *http.Client {
 	transport := &http.Transport{DialContext: r.dial, TLSClientConfig: &tls.Config{RootCAs: r.roots}, ForceAttemptHTTP2: http2}

@@ -74,7 +74,9 @@ func TestALeaderKilledAtEachStepLeavesNoStrayRecord(t *testing.T) {
 			regenttest.Post[sites.Site](p.Cluster, client.Path("sites"), sites.NewSite{Hostname: hostname, Spec: sites.Spec{Port: port, OwnCertificate: strings.HasSuffix(step, "TXT")}})
 		})
 		p.AwaitSite(hostname, sites.Live)
-		regenttest.Await(t, "no challenge is left", func() bool { return p.Count(`SELECT count(*) FROM dns_records WHERE type = 'TXT' AND state <> 'deleted'`) == 0 })
+		regenttest.Await(t, "no challenge is left", func() bool {
+			return p.Count(`SELECT count(*) FROM dns_records WHERE type = 'TXT' AND state <> 'deleted'`) == 0
+		})
 	}
 	for _, m := range p.Mains {
 		for _, hostname := range hostnames {

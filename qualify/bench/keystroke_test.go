@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -110,16 +111,18 @@ func overRegent(b *testing.B) remote {
 	}}
 }
 
-// overSSH starts an sshd and a tmux server that only this benchmark can reach.
-func overSSH(b *testing.B) remote {
+func mustRun(b *testing.B, program string, args ...string) {
+	out, err := exec.Command(program, args...).CombinedOutput()
+	require.NoError(b, err, "%s", out)
+}
+
+// startSSHD starts one that only this benchmark can reach. The function that it
+// returns gives the command line of a client with more options.
+func startSSHD(b *testing.B) (client func(options ...string) []string) {
 	dir, address := b.TempDir(), regenttest.Loopback(regenttest.Ports(b))
-	run := func(program string, args ...string) {
-		out, err := exec.Command(program, args...).CombinedOutput()
-		require.NoError(b, err, "%s", out)
-	}
-	hostKey, userKey, socket := filepath.Join(dir, "host"), filepath.Join(dir, "user"), filepath.Join(dir, "tmux")
+	hostKey, userKey := filepath.Join(dir, "host"), filepath.Join(dir, "user")
 	for _, key := range []string{hostKey, userKey} {
-		run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
+		mustRun(b, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
 	}
 	if os.Getuid() == 0 {
 		require.NoError(b, os.MkdirAll("/run/sshd", 0o755)) // where it drops its rights
@@ -134,8 +137,18 @@ func overSSH(b *testing.B) remote {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
+	return func(options ...string) []string {
+		return slices.Concat([]string{"ssh", "-F", os.DevNull, "-i", userKey, "-o", "IdentityAgent=none", "-o", "BatchMode=yes",
+			"-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=" + os.DevNull}, options, []string{"ssh://" + address})
+	}
+}
 
-	tmux := func(args ...string) { run("tmux", append([]string{"-f", os.DevNull, "-S", socket}, args...)...) }
+// overSSH starts an sshd and a tmux server.
+func overSSH(b *testing.B) remote {
+	// Newer versions delay keystrokes on purpose.
+	ssh := startSSHD(b)("-tt", "-e", "none", "-o", "IgnoreUnknown=ObscureKeystrokeTiming", "-o", "ObscureKeystrokeTiming=no")
+	socket := filepath.Join(b.TempDir(), "tmux")
+	tmux := func(args ...string) { mustRun(b, "tmux", append([]string{"-f", os.DevNull, "-S", socket}, args...)...) }
 	tmux("start-server", ";", "set", "-s", "exit-empty", "off", ";", "set", "-g", "status", "off")
 	b.Cleanup(func() { tmux("kill-server") })
 	sessions := 0
@@ -143,10 +156,7 @@ func overSSH(b *testing.B) remote {
 		sessions++
 		name := fmt.Sprint("s", sessions)
 		tmux("new-session", "-d", "-s", name, "-x", "120", "-y", "40", "sh", "-c", script)
-		return exec.CommandContext(b.Context(), "ssh", "-tt", "-F", os.DevNull, "-i", userKey, "-o", "IdentityAgent=none", "-o", "BatchMode=yes",
-				"-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile="+os.DevNull, "-e", "none",
-				"-o", "IgnoreUnknown=ObscureKeystrokeTiming", "-o", "ObscureKeystrokeTiming=no", // a delay that newer versions add on purpose
-				"ssh://"+address, "tmux", "-S", socket, "attach", "-t", name),
+		return exec.CommandContext(b.Context(), ssh[0], slices.Concat(ssh[1:], []string{"tmux", "-S", socket, "attach", "-t", name})...),
 			func() { tmux("kill-session", "-t", name) }
 	}}
 }
