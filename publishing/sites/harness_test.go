@@ -99,7 +99,7 @@ func awaitZone(t *testing.T, p *regenttest.Publisher, want ...string) {
 	regenttest.Await(t, fmt.Sprintf("the zone is %q", want), func() bool { return slices.Equal(zone(p), want) })
 }
 
-func alias(hostname string) string { return hostname + " CNAME regent-edge.example.test." }
+func alias(hostname string) string { return hostname + " CNAME regent-edge.example.test" }
 
 func edgeAt(n int) string { return fmt.Sprint("regent-edge.example.test A 127.0.0.", 100+n) }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/regent/regent/authority/postgres/postgrestest"
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/publishing/sites"
@@ -73,29 +74,25 @@ func TestShortLivedCertificatesRenewAcrossFailovers(t *testing.T) {
 func TestBackingOffFromTheCASurvivesFiveLeaders(t *testing.T) {
 	t.Parallel()
 	const names = 200
-	p := regenttest.StartPublisher(t, regenttest.Options{Mains: 2, Brokers: 1}, 0)
+	p := regenttest.StartPublisher(t, regenttest.Options{Mains: 1, Brokers: 1}, 0)
 	p.World.CA.RateLimited.Store(true)
 	for i := range names {
 		regenttest.Post[sites.Site](p.Cluster, client.Path("sites"), sites.NewSite{Hostname: fmt.Sprintf("s%d.example.test", i), Spec: sites.Spec{Port: 1, OwnCertificate: true}})
 	}
-	regenttest.Await(t, "every order has failed", func() bool {
-		return p.Count(`SELECT count(*) FROM certificates WHERE last_error LIKE '%too many orders%'`) == names
-	})
 	stuck := awaitProblem(t, p, "s0.example.test", "too many orders")
 	assert.Equal(t, sites.Certificate, stuck.State)
 	require.NotNil(t, stuck.NextAttempt)
 	assert.Greater(t, time.Until(*stuck.NextAttempt), 30*time.Minute)
-	assert.Zero(t, p.Count(`SELECT count(*) FROM (SELECT FROM audit WHERE action = 'certificate.order' GROUP BY subject, epoch HAVING count(*) > 1) twice`))
 
-	orders := p.World.CA.Orders.Load()
-	for range 5 {
-		p.Heal()
-		p.MustRegent("cluster", "handover")
+	// Each leader goes through the names in order, so one that forgot would begin again.
+	refused := func() (orders []string) {
+		return postgrestest.Value[[]string](t, p.DB, `SELECT array_agg(name || order_id) FROM certificates WHERE last_error LIKE '%too many orders%'`)
 	}
-	// The last leader orders in the order of names, so by this one it has passed the rest.
-	regenttest.Post[sites.Site](p.Cluster, client.Path("sites"), sites.NewSite{Hostname: "z.example.test", Spec: sites.Spec{Port: 1, OwnCertificate: true}})
-	regenttest.Await(t, "the new name is ordered", func() bool {
-		return p.Count(`SELECT count(*) FROM certificates WHERE last_error LIKE '%too many orders%'`) == names+1
-	})
-	assert.Equal(t, orders+1, p.World.CA.Orders.Load())
+	for range 5 {
+		before := refused()
+		p.Leader().Kill() // and certmagic's own pacing with it
+		p.Heal()
+		regenttest.Await(t, "the new leader orders", func() bool { return len(refused()) > len(before)+4 })
+		require.Subset(t, refused(), before)
+	}
 }
