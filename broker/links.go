@@ -113,9 +113,10 @@ func (l *links) dial(ctx context.Context, m link.Main, lane bool) (*link.Conn, e
 
 func (l *links) dialAs(ctx context.Context, m link.Main, lane bool, pair tls.Certificate) (*link.Conn, error) {
 	dialer := websocket.Dialer{TLSClientConfig: tlsTo(m, l.ca, pair), HandshakeTimeout: dialTimeout, Subprotocols: []string{link.Subprotocol}}
-	url := "wss://" + m.Address + link.Path
+	url, side := "wss://"+m.Address+link.Path, link.Client
 	if lane {
-		url, dialer.WriteBufferSize = url+"?"+link.LaneParam, link.LaneBuffer
+		url, side = url+"?"+link.LaneParam, link.ClientLane
+		dialer.WriteBufferSize, dialer.NetDialContext = link.LaneBuffer, link.DialCorked
 	}
 	ws, reply, err := dialer.DialContext(ctx, url, nil)
 	if reply != nil {
@@ -126,7 +127,7 @@ func (l *links) dialAs(ctx context.Context, m link.Main, lane bool, pair tls.Cer
 	} else if err != nil {
 		return nil, err
 	}
-	return link.Client(ws)
+	return side(ws)
 }
 
 // serve returns why the link ended.

@@ -24,19 +24,25 @@ type Conn struct {
 }
 
 // Client makes a link of the broker's end of a WebSocket.
-func Client(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, ws) }
+func Client(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, &byteStream{ws: ws}) }
 
 // Server makes a link of the main's end of a WebSocket.
-func Server(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Server, ws) }
+func Server(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Server, &byteStream{ws: ws}) }
 
-func newConn(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), ws *websocket.Conn) (*Conn, error) {
+// ClientLane is Client for a lane, which trades a little delay for throughput.
+func ClientLane(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, newBatched(ws)) }
+
+// ServerLane is Server for a lane.
+func ServerLane(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Server, newBatched(ws)) }
+
+func newConn(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), stream io.ReadWriteCloser) (*Conn, error) {
 	config := yamux.DefaultConfig()
 	config.KeepAliveInterval, config.ConnectionWriteTimeout = pingEvery, replyTimeout
 	config.StreamCloseTimeout = replyTimeout
 	config.LogOutput = io.Discard
-	session, err := side(&byteStream{ws: ws}, config)
+	session, err := side(stream, config)
 	if err != nil {
-		return nil, errors.Join(err, ws.Close())
+		return nil, errors.Join(err, stream.Close())
 	}
 	return &Conn{session: session, bulk: bulkLane{turn: make(chan struct{}, 1), joined: make(chan *Conn, 1)}}, nil
 }

@@ -40,7 +40,7 @@ const (
 	chunkHeader = 4
 	// A connection holds a large buffer only while its data comes faster than a
 	// small one takes it.
-	smallChunk, largeChunk = 8 << 10, 256 << 10
+	smallChunk, largeChunk = 8 << 10, 128 << 10
 )
 
 var largeChunks = sync.Pool{New: func() any { return new([largeChunk]byte) }}

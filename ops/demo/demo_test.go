@@ -2,6 +2,9 @@ package demo_test
 
 import (
 	"encoding/json"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/authority/postgres/postgrestest"
+	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/demo"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/qualify/rig"
@@ -50,6 +54,24 @@ func TestTheDemo(t *testing.T) {
 	restarted := awaitManifestUnlike(first)
 	assert.Equal(t, 2, postgrestest.Value[int](t, postgrestest.Connect(t, first.DatabaseURL), `SELECT count(*) FROM projects`))
 
+	// A site is published with no network, and trusted with the demo's own file.
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))
+	defer site.Close()
+	publish := func(m demo.Manifest, hostname string) {
+		result := shell("regent publish " + hostname + " --machine local --port " + strconv.Itoa(site.Listener.Addr().(*net.TCPAddr).Port))
+		require.Zero(t, result.Code, result.Stderr)
+		trust, err := client.Trust(m.SiteCAFile)
+		require.NoError(t, err)
+		trust.ServerName = hostname
+		request, _ := http.NewRequest(http.MethodGet, "https://"+m.Mains[1].Edge, nil)
+		request.Host = hostname
+		regenttest.Await(t, "an edge serves "+hostname, func() bool {
+			reply, err := (&http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}).RoundTrip(request)
+			return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusTeapot
+		})
+	}
+	publish(first, "app.example.test")
+
 	// Stopping ends all that it started, down to a session's command.
 	require.Zero(t, shell(`regent run --detach --dir "$0" -- sh -c 'touch started; exec sleep 600'`).Code)
 	regenttest.Await(t, "the session runs", func() bool { return shell(`test -e "$0/started"`).Code == 0 })
@@ -60,6 +82,7 @@ func TestTheDemo(t *testing.T) {
 	require.NoError(t, p.Start())
 	assert.Equal(t, first.Token, awaitManifestUnlike(restarted).Token)
 	assert.Contains(t, shell(`regent project list`).Stdout, "kept")
+	publish(first, "next.example.test") // under the earlier run's certificate
 }
 
 // processesIn lists those that work in dir or name it.

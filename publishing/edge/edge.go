@@ -25,6 +25,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/publishing/frontdoor"
 )
 
@@ -91,7 +92,7 @@ func (e *Edge) Serve(ctx context.Context, listeners ...net.Listener) {
 				e.serve(w, r)
 			}
 		})),
-		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader, ConnContext: withCork,
 		HTTP2:    &http.HTTP2Config{WriteByteTimeout: stallTimeout},
 		ErrorLog: slog.NewLogLogger(e.config.Log.Handler(), slog.LevelDebug),
 	}
@@ -141,6 +142,9 @@ func (e *Edge) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r = r.WithContext(context.WithValue(ctx, exchangeKey{}, x))
+	if r.ProtoMajor == 1 { // else the connection is shared
+		x.cork, _ = ctx.Value(corkKey{}).(*link.Corked)
+	}
 	if r.ContentLength != 0 {
 		r.Body = &upload{r.Body, x}
 		_ = http.NewResponseController(w).EnableFullDuplex() // as HTTP/2 is already

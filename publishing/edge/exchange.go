@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/regent/regent/broker/link"
 )
 
 // exchange is one request in progress, and the writer of its reply.
@@ -20,6 +22,7 @@ type exchange struct {
 	probe   bool
 	target  *Target
 	cancel  context.CancelFunc
+	cork    *link.Corked
 	unsent  int64 // of a reply whose length is known
 
 	reading, writing wait
@@ -58,13 +61,16 @@ func (x *exchange) WriteHeader(status int) {
 
 // Write holds nothing back of a reply that comes in parts. The proxy itself does
 // so only when the length is unknown.
-func (x *exchange) Write(p []byte) (int, error) {
+func (x *exchange) Write(p []byte) (n int, err error) {
 	x.writing.begin()
-	n, err := x.ResponseWriter.Write(p)
-	x.writing.end()
-	if x.unsent -= int64(n); err == nil && x.unsent > 0 {
-		err = x.FlushError()
-	}
+	defer x.writing.end()
+	err = x.cork.Together(len(p), func() (err error) {
+		n, err = x.ResponseWriter.Write(p)
+		if x.unsent -= int64(n); err == nil && x.unsent > 0 {
+			err = http.NewResponseController(x.ResponseWriter).Flush()
+		}
+		return err
+	})
 	return n, err
 }
 

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/regent/regent/broker/link"
 )
 
 const (
@@ -55,7 +57,7 @@ func (g *gate) listen(listener net.Listener) {
 			continue
 		}
 		peer, _ := netip.ParseAddrPort(raw.RemoteAddr().String())
-		c := &conn{Conn: raw, gate: g, client: peer.Addr().Unmap().WithZone("")}
+		c := &conn{Corked: link.Corked{Conn: raw}, gate: g, client: peer.Addr().Unmap().WithZone("")}
 		g.mu.Lock()
 		refusal := g.quota.take(c.client)
 		g.mu.Unlock()
@@ -108,9 +110,19 @@ func (g *gate) Close() (err error) {
 	return err
 }
 
+type corkKey struct{}
+
+// withCork lets a request's handler reach the connection beneath its TLS.
+func withCork(ctx context.Context, c net.Conn) context.Context {
+	if secure, ok := c.(*tls.Conn); ok {
+		return context.WithValue(ctx, corkKey{}, &secure.NetConn().(*conn).Corked)
+	}
+	return ctx
+}
+
 // conn is a client's connection, beneath any TLS.
 type conn struct {
-	net.Conn
+	link.Corked
 	gate   *gate
 	client netip.Addr
 	unread []byte

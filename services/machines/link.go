@@ -40,11 +40,15 @@ func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) erro
 	if err != nil {
 		return nil // Upgrade has replied
 	}
-	conn, err := link.Server(ws)
+	side, lane := link.Server, r.URL.Query().Has(link.LaneParam)
+	if lane {
+		side = link.ServerLane
+	}
+	conn, err := side(ws)
 	if err != nil {
 		return nil // there is no one left to tell
 	}
-	if r.URL.Query().Has(link.LaneParam) {
+	if lane {
 		defer conn.Close()
 		if l := s.links.Get(c.Caller.ID); l != nil {
 			l.Conn.Join(conn)
