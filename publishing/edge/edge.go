@@ -148,6 +148,12 @@ func (e *Edge) serve(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 {
 		r.Body = &upload{r.Body, x}
 		_ = http.NewResponseController(w).EnableFullDuplex() // as HTTP/2 is already
+		x.uploading.Store(r.ProtoMajor == 1)
+		defer func() {
+			if x.uploading.Load() {
+				boundLeftovers(w)
+			}
+		}()
 	}
 	if x.target.FrontDoor {
 		delete(r.Header, probeHeader)
@@ -169,6 +175,6 @@ func redirect(w http.ResponseWriter, r *http.Request, tlsPort string) {
 		to.Host = strings.TrimSuffix(net.JoinHostPort(to.Hostname(), tlsPort), ":443")
 	}
 	w.Header().Set("Connection", "close")
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(headerTimeout))
+	boundLeftovers(w)
 	http.Redirect(w, r, to.String(), http.StatusPermanentRedirect)
 }

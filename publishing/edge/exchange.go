@@ -26,6 +26,7 @@ type exchange struct {
 	unsent  int64 // of a reply whose length is known
 
 	reading, writing wait
+	uploading        atomic.Bool // an HTTP/1 request's body has yet to end
 
 	mu   sync.Mutex
 	over bool // and its ResponseWriter may not be touched
@@ -55,6 +56,9 @@ func (x *exchange) WriteHeader(status int) {
 	}
 	if length := h["Content-Length"]; len(length) == 1 {
 		x.unsent, _ = strconv.ParseInt(length[0], 10, 64)
+	}
+	if status >= http.StatusOK && x.uploading.Load() {
+		h.Set("Connection", "close") // a full-duplex server cannot tell what is left from the next request
 	}
 	x.ResponseWriter.WriteHeader(status)
 }
@@ -101,7 +105,11 @@ type upload struct {
 func (u *upload) Read(p []byte) (int, error) {
 	u.x.reading.begin()
 	defer u.x.reading.end()
-	return u.ReadCloser.Read(p)
+	n, err := u.ReadCloser.Read(p)
+	if err == io.EOF {
+		u.x.uploading.Store(false)
+	}
+	return n, err
 }
 
 // Close reads what is left of the body.

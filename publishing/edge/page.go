@@ -33,9 +33,13 @@ const pageHTML = `<!doctype html>
 <main><h1>%[1]s</h1><p>%[2]s</p></main></html>
 `
 
-func (p page) write(w http.ResponseWriter) {
-	// The server reads what is left of an unwanted body, and must not wait long for it.
+// boundLeftovers limits how long the server waits for the rest of an unwanted body.
+func boundLeftovers(w http.ResponseWriter) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(headerTimeout))
+}
+
+func (p page) write(w http.ResponseWriter) {
+	boundLeftovers(w)
 	h := w.Header()
 	h.Set("Content-Type", "text/html; charset=utf-8")
 	h.Set("Cache-Control", "no-store")
