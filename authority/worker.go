@@ -6,21 +6,30 @@ import (
 	"time"
 )
 
-// retryPass is the longest wait after a pass that failed.
-const retryPass = time.Second
+const (
+	// retryPass is the longest wait after a pass that failed.
+	retryPass = time.Second
+	// firstPass lets the requests that waited out a failover go first. All workers
+	// at once would take every warm connection, and make those wait for new ones.
+	firstPass = 100 * time.Millisecond
+)
 
 // Worker is a job that only the leader does. Each term starts it afresh, so a
 // pass must find its work in the database and be safe to repeat.
 type Worker struct {
-	Name  string
-	Every time.Duration   // from the end of one pass to the start of the next
-	Wake  <-chan struct{} // optional: starts a pass early
+	Name   string
+	Every  time.Duration   // from the end of one pass to the start of the next
+	Wake   <-chan struct{} // optional: starts a pass early
+	Urgent bool            // someone waits for its first pass, which starts with the term
 	// Pass does the work, and returns promptly once ctx ends with the term.
 	Pass func(ctx context.Context, term *Term) error
 }
 
 func (w Worker) run(term *Term, log *slog.Logger) {
 	ctx := term.Context()
+	if !w.Urgent {
+		sleep(ctx, firstPass)
+	}
 	for ctx.Err() == nil {
 		wait := w.Every
 		if err := w.Pass(ctx, term); err != nil && ctx.Err() == nil {

@@ -24,7 +24,7 @@ const (
 
 // Worker returns what the leader runs for schedules.
 func (s *Service) Worker() authority.Worker {
-	return authority.Worker{Name: "scheduler", Every: retryAfter, Pass: s.keepTime}
+	return authority.Worker{Name: "scheduler", Every: retryAfter, Urgent: true, Pass: s.keepTime}
 }
 
 // keepTime makes a pass whenever something is due or has changed. Holding and

@@ -22,7 +22,7 @@ const (
 // Workers returns what the leader runs for sessions.
 func (s *Service) Workers() []authority.Worker {
 	return []authority.Worker{
-		{Name: "supervisor", Pass: s.supervise},
+		{Name: "supervisor", Urgent: true, Pass: s.supervise},
 		{Name: "session sweep", Every: sweepEvery, Pass: s.sweep},
 		{Name: "restarts", Every: retryMachine, Pass: s.restart},
 		{Name: "session archive", Every: time.Hour, Pass: pruneArchive},
