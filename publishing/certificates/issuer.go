@@ -116,16 +116,18 @@ func (i *Issuer) order(ctx context.Context, name record.Name, others []record.Na
 		certificate, err = check(chain, key, names)
 	}
 	// The outcome is kept even if the caller has given up.
-	return certificate, errors.Join(err, i.term.Write(i.term.Context(), func(_ context.Context, tx *authority.Tx) error {
-		if err != nil {
+	if err != nil {
+		return certificate, errors.Join(err, i.term.Write(i.term.Context(), func(_ context.Context, tx *authority.Tx) error {
 			recordFailure(tx, name, err)
 			return nil
-		}
+		}))
+	}
+	return certificate, i.term.Write(i.term.Context(), func(_ context.Context, tx *authority.Tx) error {
 		sealed, err := i.store.Keys.Seal(key, keyBinding(name))
 		tx.Queue(`UPDATE certificates SET chain = $2, key = $3, not_after = $4, attempts = 0, next_order = now(), last_error = '' WHERE name = $1`,
 			name, chain, sealed, certificate.Leaf.NotAfter)
 		return err
-	}))
+	})
 }
 
 // intend stores an order as if it had failed, since a crash would leave no other trace.

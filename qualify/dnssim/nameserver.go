@@ -24,13 +24,14 @@ func (s *Simulator) serveDNS(w dns.ResponseWriter, request *dns.Msg) {
 	answer, err := s.answer(w, request)
 	reply := new(dns.Msg).SetReply(request)
 	reply.Authoritative = true
-	if code, ok := errors.AsType[rcode](err); ok {
+	switch code, refused := errors.AsType[rcode](err); {
+	case refused:
 		reply.Rcode = int(code)
-	} else if errors.Is(err, Deny) {
+	case errors.Is(err, Deny):
 		reply.Rcode = dns.RcodeRefused
-	} else if errors.Is(err, Fail) {
+	case errors.Is(err, Fail):
 		reply.Rcode = dns.RcodeServerFailure
-	} else if err != nil {
+	case err != nil:
 		_ = w.Close()
 		return
 	}
