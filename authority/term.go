@@ -40,8 +40,12 @@ func (t *Term) Authority() cluster.Authority { return t.lease.Authority }
 // Write runs fn in one fenced transaction, and commits it if fn returns nil.
 // Use the context that fn is given, which carries the deadline.
 func (t *Term) Write(ctx context.Context, fn func(context.Context, *Tx) error) error {
+	// Waiting for a lock that AwaitWrites has swapped out would deadlock a write
+	// that is made inside another.
 	writes := t.writes.Load()
-	writes.RLock()
+	for !writes.TryRLock() {
+		writes = t.writes.Load()
+	}
 	defer writes.RUnlock()
 	return t.write(ctx, t.db.pool, callTimeout, fn)
 }
