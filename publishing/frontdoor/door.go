@@ -28,6 +28,8 @@ const (
 	lookEvery = 100 * time.Millisecond
 	// maxBody is the API's own limit. A body is kept, to be sent again.
 	maxBody = 1 << 20
+	// bodyTimeout keeps a stranger from having one held for ever.
+	bodyTimeout = 30 * time.Second
 )
 
 // Door is an http.Handler. The mains must declare it as a proxy: see Believe.
@@ -39,6 +41,8 @@ type Door struct {
 }
 
 func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		api.Errorf(http.StatusRequestEntityTooLarge, "the body must be at most 1 MiB").ServeHTTP(w, r)
@@ -47,6 +51,7 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		api.Errorf(http.StatusBadRequest, "the body did not arrive whole").ServeHTTP(w, r)
 		return
 	}
+	_ = control.SetReadDeadline(time.Time{})
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.SetXForwarded() // the client's own have been dropped
