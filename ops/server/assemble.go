@@ -77,7 +77,8 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	scheduleService := &scheduler.Service{DB: db, Keys: node.Keys(), Links: links, Sessions: sessionService}
 	sessionService.OnStart = append(sessionService.OnStart, scheduleService.Follow)
 	sessionService.OnEnd = append(sessionService.OnEnd, scheduleService.Follow)
-	peopleService.OnRemove = append(peopleService.OnRemove, scheduleService.Dismiss, sessionService.Disown) // in this order, no run starts between them
+	peopleService.OnRemove = append(peopleService.OnRemove, scheduleService.Dismiss)
+	peopleService.OnNarrow = append(peopleService.OnNarrow, identity.Withdraw, scheduler.AwaitPass, sessionService.Disown) // in this order, no run starts between them
 	vaultService := vault.NewService(node, db)
 	refusals := audit.NewRefusals(node)
 	providers, err := provider.NewRegistry(config.DNSSimulator)

@@ -30,6 +30,9 @@ var open = []string{
 // openToViewers is every mutation that a viewer's token may try.
 var openToViewers = []string{"POST /api/v1/tokens", "DELETE /api/v1/tokens/{id}", "DELETE /api/v1/logins/{id}"}
 
+// ownersAlone matches the routes that must never be declared wider, whatever is added.
+var ownersAlone = regexp.MustCompile(`^\w+ /api/v1/(people|secrets|key-rotations|audit)|^(POST|PUT|PATCH|DELETE) /api/v1/(cluster|machines|projects|dns)`)
+
 type route struct {
 	Name      string
 	Request   regenttest.Request
@@ -84,6 +87,9 @@ func TestEveryRouteAsEveryCaller(t *testing.T) {
 				assert.Equal(t, http.StatusMisdirectedRequest, c.Send(member, r.Request).Status, r.Name)
 			}
 			continue
+		}
+		if ownersAlone.MatchString(r.Name) {
+			assert.Equal(t, "owner", r.Access, r.Name)
 		}
 		for _, r.Request.Token = range []string{"", c.Token[:len(c.Token)-1], removed.Token} {
 			assert.Equal(t, http.StatusUnauthorized, c.Send(leader, r.Request).Status, r.Name)

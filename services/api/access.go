@@ -79,6 +79,14 @@ func Forbidden(format string, args ...any) *Problem {
 	return Errorf(http.StatusForbidden, format, args...)
 }
 
+// Hidden refuses a caller who may not see a thing, as if it did not exist. Unlike
+// NotFound, it also stands when an idempotency key is repeated.
+func Hidden(format string, args ...any) *Problem {
+	problem := NotFound(format, args...)
+	problem.hidden = true
+	return problem
+}
+
 // permits says why an identified caller may not use the route.
 func (r Route) permits(c Caller) error {
 	need := roleRank[r.Access]
@@ -112,13 +120,14 @@ func (c Caller) Confirmed() error {
 	return nil
 }
 
-// admit serves a caller whom the route permits, for as long as it does.
+// admit serves a caller whom the route permits, for as long as it does. A change
+// whose transaction has begun is seen through.
 func (x *exchange) admit() error {
 	if err := x.route.permits(x.call.Caller); err != nil {
 		return err
 	}
 	x.call.Address, x.call.Origin = ClientAddress(x.r), Origin(x.r)
-	if x.route.Method() != http.MethodGet || x.call.Caller.Credential == "" {
+	if x.call.Caller.Credential == "" {
 		return x.route.serve(x)
 	}
 	ctx, stop := x.Watch(x.r.Context(), x.call.Caller)
@@ -127,7 +136,7 @@ func (x *exchange) admit() error {
 	x.r = x.r.WithContext(ctx)
 	err := x.route.serve(x)
 	x.r = unwatched
-	if revoked, ok := errors.AsType[*Problem](context.Cause(ctx)); ok && err != nil {
+	if revoked, ok := errors.AsType[*Problem](context.Cause(ctx)); ok && err != nil && x.change == nil {
 		return revoked
 	}
 	return err

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -53,6 +54,8 @@ func (x *exchange) decode(in any) error {
 	return Validate(in)
 }
 
+// readBody gives up when the caller's credential ends, or a request that was
+// held open could act in their name long after.
 func (x *exchange) readBody() (err error) {
 	control := http.NewResponseController(x.w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
@@ -60,7 +63,16 @@ func (x *exchange) readBody() (err error) {
 	if x.route.Access == Public {
 		limit, inWords = maxPublicBody, "64 KiB"
 	}
+	interrupted := make(chan struct{})
+	stop := context.AfterFunc(x.r.Context(), func() {
+		defer close(interrupted)
+		_ = control.SetReadDeadline(time.Now())
+	})
 	x.body, err = io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, limit))
+	if !stop() {
+		<-interrupted // control must not outlive the handler
+		err = x.r.Context().Err()
+	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return Errorf(http.StatusRequestEntityTooLarge, "the body must be at most %s", inWords)
 	} else if err != nil {

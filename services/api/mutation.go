@@ -82,7 +82,7 @@ var errKeyUsed = Invalid("this Idempotency-Key was used for a different request;
 // success. A caller who is now forbidden is not shown what they once were,
 // and one who is throttled costs no further write.
 func replayable(p *Problem) bool {
-	return p.Status < http.StatusInternalServerError && p.Status != http.StatusForbidden && p.Status != http.StatusTooManyRequests
+	return p.Status < http.StatusInternalServerError && p.Status != http.StatusForbidden && !p.hidden && p.Status != http.StatusTooManyRequests
 }
 
 // replay returns the reply stored under key, or else refusal.

@@ -20,6 +20,8 @@ type Problem struct {
 	Unknown bool `json:"outcome_unknown,omitempty,omitzero"`
 	// Verify says that the request will pass after a fresh verification.
 	Verify bool `json:"verification_needed,omitempty,omitzero"`
+
+	hidden bool
 }
 
 func (p *Problem) Error() string { return p.Detail }

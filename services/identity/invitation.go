@@ -48,12 +48,19 @@ type Claim struct {
 }
 
 // Invite makes an invitation for one newcomer in the given role.
-func Invite(ctx context.Context, tx *authority.Tx, node *cluster.Node, role cluster.Role, name api.Name) (Invitation, error) {
+func Invite(ctx context.Context, c *api.Change, node *cluster.Node, role cluster.Role, name api.Name) (Invitation, error) {
 	token := Token{Role: role, Secret: rand.Text(), CA: fingerprint(node.Keys().CA()), Mains: node.Roster().URLs()}
-	tx.Queue(`DELETE FROM invitations WHERE expires_at < now() - $1::interval`, repeatFor)
-	expires, err := authority.Value[time.Time](ctx, tx, `INSERT INTO invitations (secret_hash, role, name, expires_at)
-		VALUES ($1, $2, $3, now() + $4::interval) RETURNING expires_at`, hash(token.Secret), role, name, invitationLife)
+	c.Tx.Queue(`DELETE FROM invitations WHERE expires_at < now() - $1::interval`, repeatFor)
+	expires, err := authority.Value[time.Time](ctx, c.Tx, `INSERT INTO invitations (secret_hash, role, name, made_by, expires_at)
+		VALUES ($1, $2, $3, $4, now() + $5::interval) RETURNING expires_at`, hash(token.Secret), role, name, c.Caller.ID, invitationLife)
 	return Invitation{Token: token.String(), ExpiresAt: expires}, err
+}
+
+// Withdraw ends the unused invitations of a person who is no longer an owner.
+// With one they could join a main, and so hold every key.
+func Withdraw(_ context.Context, tx *authority.Tx, personID string) error {
+	tx.Queue(`DELETE FROM invitations WHERE made_by = $1 AND used_by IS NULL`, personID)
+	return nil
 }
 
 // Verify proves that the claim comes from the holder of its key.

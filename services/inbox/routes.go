@@ -85,5 +85,5 @@ func (effects Effects) answer(ctx context.Context, c *api.Change, in Answer) (It
 }
 
 func noSuchItem(id api.Name) *api.Problem {
-	return api.NotFound("no item has the ID %.64q; `regent inbox` shows them", id)
+	return api.Hidden("no item has the ID %.64q; `regent inbox` shows them", id)
 }

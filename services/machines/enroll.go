@@ -25,7 +25,7 @@ func (s *Service) invite(ctx context.Context, c *api.Change, in identity.Invitee
 		return identity.Invitation{}, nameTaken(in.Name)
 	}
 	c.Subject = string(in.Name)
-	return identity.Invite(ctx, c.Tx, s.node, cluster.RoleMachine, in.Name)
+	return identity.Invite(ctx, c, s.node, cluster.RoleMachine, in.Name)
 }
 
 func (s *Service) enroll(ctx context.Context, c *api.Change, in Enroll) (link.Grant, error) {

@@ -27,7 +27,7 @@ type Join struct {
 
 func (s *Service) invite(ctx context.Context, c *api.Change, in identity.Invitee) (identity.Invitation, error) {
 	c.Subject = string(in.Name)
-	invitation, err := identity.Invite(ctx, c.Tx, s.Node, cluster.RoleMain, in.Name)
+	invitation, err := identity.Invite(ctx, c, s.Node, cluster.RoleMain, in.Name)
 	if s.PrivateDatabase {
 		invitation.Warning = privateDatabase
 	}

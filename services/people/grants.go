@@ -2,6 +2,7 @@ package people
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/regent/regent/authority"
@@ -15,7 +16,29 @@ type Grants struct {
 	Machines *[]api.Name `json:"machines,omitempty" validate:"omitempty,max=10000,dive,name"`
 }
 
-func (g Grants) apply(ctx context.Context, tx *authority.Tx, person Person) error {
+// apply returns the person with their new grants, and audits each difference.
+func (g Grants) apply(ctx context.Context, c *api.Change, before Person) (Person, error) {
+	if err := g.store(ctx, c.Tx, before); err != nil {
+		return Person{}, err
+	}
+	after, err := find(ctx, c.Tx, before.Name)
+	audit := func(action, noun string, names, except []api.Name) {
+		entry := c.Entry(action)
+		for _, name := range names {
+			if _, both := slices.BinarySearch(except, name); !both {
+				entry.Subject = fmt.Sprintf("%s %s for %s", noun, name, before.Name)
+				c.Tx.Audit(entry)
+			}
+		}
+	}
+	audit("person.grant", "project", after.Projects, before.Projects)
+	audit("person.grant", "machine", after.Machines, before.Machines)
+	audit("person.withdraw", "project", before.Projects, after.Projects)
+	audit("person.withdraw", "machine", before.Machines, after.Machines)
+	return after, err
+}
+
+func (g Grants) store(ctx context.Context, tx *authority.Tx, person Person) error {
 	for _, kind := range []struct {
 		noun, key string
 		names     *[]api.Name

@@ -43,8 +43,14 @@ type Service struct {
 	Dashboard string
 	// OnRemove ends what other features hold for a person, in the transaction
 	// that removes them.
-	OnRemove []func(ctx context.Context, tx *authority.Tx, personID string) error
+	OnRemove []Hook
+	// OnNarrow ends what a person may no longer have. It runs after OnRemove, and
+	// in every change that leaves a person less than an owner.
+	OnNarrow []Hook
 }
+
+// Hook is another feature's part in a change to a person.
+type Hook func(ctx context.Context, tx *authority.Tx, personID string) error
 
 // Routes returns the service's rows of the route table.
 func (s *Service) Routes() []api.Route {
@@ -53,7 +59,7 @@ func (s *Service) Routes() []api.Route {
 		api.Write("person.invite", api.Spec{Pattern: "POST /api/v1/people", Summary: "Invite a person", Access: api.Owner, Sensitive: true, Status: created}, s.invite),
 		api.Read(api.Spec{Pattern: "GET /api/v1/people", Summary: "List people by name", Access: api.Owner}, list),
 		api.Read(api.Spec{Pattern: "GET /api/v1/people/{name}", Summary: "Show a person", Access: api.Owner}, show),
-		api.Write("person.change", api.Spec{Pattern: "PATCH /api/v1/people/{name}", Summary: "Change a person's role or grants", Access: api.Owner, Sensitive: true}, change),
+		api.Write("person.change", api.Spec{Pattern: "PATCH /api/v1/people/{name}", Summary: "Change a person's role or grants", Access: api.Owner, Sensitive: true}, s.change),
 		api.Write("person.remove", api.Spec{Pattern: "DELETE /api/v1/people/{name}", Summary: "Remove a person, and end all that is theirs", Access: api.Owner, Sensitive: true}, s.remove),
 		api.Write("person.recover", api.Spec{Pattern: "POST /api/v1/people/{name}/link", Summary: "Make a link by which a person gets back in", Access: api.Owner, Sensitive: true, Status: created}, s.relink),
 		api.Read(api.Spec{Pattern: "GET /api/v1/me", Summary: "Show the caller", Access: api.Viewer}, me),

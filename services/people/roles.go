@@ -3,6 +3,7 @@ package people
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/services/api"
@@ -47,13 +48,13 @@ func (s *Service) invite(ctx context.Context, c *api.Change, in Invitee) (Link, 
 	c.Subject += " as " + string(person.Role)
 	RefuseTakenName(c.Tx, in.Name)
 	c.Tx.Queue(`INSERT INTO people (id, name, role) VALUES ($1, $2, $3)`, person.ID, person.Name, person.Role)
-	if err := in.apply(ctx, c.Tx, person); err != nil {
+	if _, err := in.apply(ctx, c, person); err != nil {
 		return Link{}, err
 	}
 	return link(ctx, c.Tx, s.URL(&c.Call), c.Caller.ID, person)
 }
 
-func change(ctx context.Context, c *api.Change, in Change) (Person, error) {
+func (s *Service) change(ctx context.Context, c *api.Change, in Change) (Person, error) {
 	person, err := findLocked(ctx, c, in.Name)
 	if err != nil {
 		return Person{}, err
@@ -61,16 +62,10 @@ func change(ctx context.Context, c *api.Change, in Change) (Person, error) {
 	person.Role = cmp.Or(api.Access(in.Role), person.Role)
 	c.Subject += " as " + string(person.Role)
 	c.Tx.Queue(`UPDATE people SET role = $2 WHERE id = $1`, person.ID, person.Role)
-	if person.Role != api.Owner {
-		c.Tx.Queue(`DELETE FROM links WHERE made_by = $1`, person.ID)
+	if person, err = in.apply(ctx, c, person); err != nil || person.Role == api.Owner {
+		return person, err
 	}
-	if err := in.apply(ctx, c.Tx, person); err != nil {
-		return Person{}, err
-	}
-	if err := keepAnOwner(ctx, c.Tx, person); err != nil {
-		return Person{}, err
-	}
-	return find(ctx, c.Tx, in.Name)
+	return person, narrow(ctx, c.Tx, person, s.OnNarrow)
 }
 
 func (s *Service) remove(ctx context.Context, c *api.Change, in ref) (Person, error) {
@@ -79,27 +74,33 @@ func (s *Service) remove(ctx context.Context, c *api.Change, in ref) (Person, er
 		return Person{}, err
 	}
 	c.Tx.Queue(`UPDATE people SET removed_at = now(), password = NULL, totp_seed = NULL WHERE id = $1`, person.ID)
-	if err := keepAnOwner(ctx, c.Tx, person); err != nil {
-		return Person{}, err
-	}
 	for _, table := range []string{"tokens", "links", "recovery_codes", "passkeys", "project_grants", "machine_grants"} {
 		c.Tx.Queue(`DELETE FROM `+table+` WHERE person_id = $1`, person.ID)
 	}
-	c.Tx.Queue(`DELETE FROM links WHERE made_by = $1`, person.ID) // or they could come back by one
-	for _, end := range s.OnRemove {
-		if err := end(ctx, c.Tx, person.ID); err != nil {
-			return Person{}, err
+	return person, narrow(ctx, c.Tx, person, slices.Concat(s.OnRemove, s.OnNarrow))
+}
+
+// narrow finishes a change after which the person is not an owner.
+func narrow(ctx context.Context, tx *authority.Tx, person Person, hooks []Hook) error {
+	if err := keepAnOwner(ctx, tx, person); err != nil {
+		return err
+	}
+	tx.Queue(`DELETE FROM links WHERE made_by = $1`, person.ID) // or they could come back by one
+	for _, hook := range hooks {
+		if err := hook(ctx, tx, person.ID); err != nil {
+			return err
 		}
 	}
-	return person, nil
+	return nil
 }
 
 func findLocked(ctx context.Context, c *api.Change, name api.Name) (Person, error) {
-	c.Subject = string(name)
 	if err := lock(ctx, c); err != nil {
 		return Person{}, err
 	}
-	return find(ctx, c.Tx, name)
+	person, err := find(ctx, c.Tx, name)
+	c.Subject = string(person.Name) // not the path's, which may hold anything
+	return person, err
 }
 
 func keepAnOwner(ctx context.Context, tx *authority.Tx, changed Person) error {

@@ -56,10 +56,13 @@ func lock(ctx context.Context, tx *authority.Tx, where string, args ...any) ([]*
 // control locks a schedule that the caller may change.
 func control(ctx context.Context, c *api.Change, name api.Name) (*entry, error) {
 	entries, err := lock(ctx, c.Tx, `name = $1`, name)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if len(entries) == 0 || !c.Caller.Controls(entries[0].PersonID) {
+	case len(entries) == 0:
 		return nil, noSuchSchedule(name)
+	case !c.Caller.Controls(entries[0].PersonID):
+		return nil, api.Hidden("%s", noSuchSchedule(name))
 	}
 	c.Subject = string(name)
 	_ = entries[0].parse() // one that cannot be read can still be mended, paused or deleted

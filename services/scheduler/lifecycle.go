@@ -89,6 +89,13 @@ func (s *Service) delete(ctx context.Context, c *api.Change, in ref) (Schedule, 
 	return last, err
 }
 
+// AwaitPass is the hook on narrowing a person's access. It waits for a pass that
+// is starting their runs, and a later pass sees what is left to them.
+func AwaitPass(_ context.Context, tx *authority.Tx, personID string) error {
+	tx.Queue(`SELECT FROM schedules WHERE person_id = $1 ORDER BY id FOR UPDATE`, personID)
+	return nil
+}
+
 // Dismiss is the hook on removing a person. It disables their schedules, and
 // waits for a pass that is starting their runs.
 func (s *Service) Dismiss(ctx context.Context, tx *authority.Tx, personID string) error {

@@ -26,7 +26,7 @@ const visible = `($1 = '' OR s.person_id = $1 AND may_run($1, s.project, s.machi
 func (s *Service) Find(ctx context.Context, c *api.Call, id api.Name, intent Intent) (Session, error) {
 	session, err := authority.One[Session](ctx, c.DB, `SELECT `+columns+` FROM sessions s WHERE id = $2 AND `+visible, c.Caller.SeesOnly(), id)
 	if err != nil {
-		return Session{}, api.IfMissing(err, api.NotFound("no session has the ID %.64q; `regent session list` shows them", id))
+		return Session{}, api.IfMissing(err, api.Hidden("no session has the ID %.64q; `regent session list` shows them", id))
 	}
 	if intent == Control && !c.Caller.Controls(session.PersonID) {
 		return Session{}, api.Forbidden("you may only watch session %s", session.ID)
@@ -44,11 +44,11 @@ func (s *Service) reread(ctx context.Context, tx *authority.Tx, id string) (Sess
 	return s.shown(session), err
 }
 
-// Disown keeps anything new from starting in a removed person's name. What is
-// running goes on, for an owner to stop.
+// Disown keeps a person's sessions from starting, and so from getting a project's
+// secrets, where they may no longer run. What is running goes on, for an owner to stop.
 func (s *Service) Disown(ctx context.Context, tx *authority.Tx, personID string) error {
 	waiting, err := authority.Values[string](ctx, tx, `WITH theirs AS (
-		UPDATE sessions SET restart = 'never' WHERE person_id = $1 AND ended_at IS NULL RETURNING id, state)
+		UPDATE sessions SET restart = 'never' WHERE person_id = $1 AND ended_at IS NULL AND NOT may_run($1, project, machine_id) RETURNING id, state)
 		SELECT id FROM theirs WHERE state = 'pending'`, personID)
 	if err != nil {
 		return err
