@@ -32,8 +32,11 @@ type entry struct {
 
 // lock returns the chosen schedules. Every change to a schedule, or to a run
 // that has no session at work, begins with this.
+//
+// It leaves the key free. Recording a run's start and end in one transaction
+// checks that key with the session locked, and cancel locks in the other order.
 func lock(ctx context.Context, tx *authority.Tx, where string, args ...any) ([]*entry, error) {
-	rows, err := authority.All[entry](ctx, tx, `SELECT * FROM schedules WHERE `+where+` ORDER BY id FOR UPDATE`, args...)
+	rows, err := authority.All[entry](ctx, tx, `SELECT * FROM schedules WHERE `+where+` ORDER BY id FOR NO KEY UPDATE`, args...)
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}

@@ -85,6 +85,7 @@ func (s *Service) delete(ctx context.Context, c *api.Change, in ref) (Schedule, 
 	last.NextRuns = nil
 	runFailed.Clear(c.Tx, e.ID)
 	scheduleDisabled.Clear(c.Tx, e.ID)
+	c.Tx.Queue(`DELETE FROM schedule_runs WHERE schedule_id = $1`, e.ID) // before its key is locked; see lock
 	c.Tx.Queue(`DELETE FROM schedules WHERE id = $1`, e.ID)
 	return last, err
 }
@@ -101,7 +102,7 @@ func AwaitPass(_ context.Context, tx *authority.Tx, personID string) error {
 func (s *Service) Dismiss(ctx context.Context, tx *authority.Tx, personID string) error {
 	const reason = "the schedule's person was removed"
 	ids, err := authority.Values[string](ctx, tx, `UPDATE schedules SET state = 'disabled', reason = $2, wake_at = NULL, held_for = NULL
-		WHERE id IN (SELECT id FROM schedules WHERE person_id = $1 ORDER BY id FOR UPDATE) RETURNING id`, personID, reason)
+		WHERE id IN (SELECT id FROM schedules WHERE person_id = $1 ORDER BY id FOR NO KEY UPDATE) RETURNING id`, personID, reason)
 	tx.Queue(`UPDATE schedule_runs SET outcome = 'cancelled', reason = $2, open = false WHERE schedule_id = ANY($1) AND open AND outcome = 'waiting'`, ids, reason)
 	runFailed.Clear(tx, ids...)
 	scheduleDisabled.Clear(tx, ids...)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
@@ -168,4 +169,32 @@ func TestHistoryIsBounded(t *testing.T) {
 	history := s.history("busy")
 	assert.Len(t, history, 1000+1)
 	assert.Equal(t, oldest, history[0].ID, "a run that has not ended stays")
+}
+
+// The test stands in for the transaction that records a short run's start and
+// end: it holds the session, and then changes the run twice.
+func TestCancellingARunAsItEnds(t *testing.T) {
+	s := begin(t, 1)
+	s.schedule("create", "short", "--cron", never, "--", "sleep", "600")
+	id := s.schedule("run", "short")
+	s.AwaitSession(id, "running")
+	tx, err := s.DB.Begin(t.Context())
+	require.NoError(t, err)
+	_, err = tx.Exec(t.Context(), `SELECT regent_admit(); SELECT FROM sessions FOR NO KEY UPDATE`)
+	require.NoError(t, err)
+
+	var cancelling errgroup.Group
+	cancelling.Go(func() error {
+		_, err := client.Post[scheduler.Run](t.Context(), s.Client, client.Path("schedules", "short", "runs", id, "cancel"), nil)
+		return err
+	})
+	regenttest.Await(t, "cancel waits for the session", func() bool {
+		return s.Count(`SELECT count(*) FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))`) > 0
+	})
+	_, err = tx.Exec(t.Context(), `SELECT FROM schedules FOR KEY SHARE NOWAIT;
+		UPDATE schedule_runs SET reason = ''; UPDATE schedule_runs SET reason = ''`)
+	require.NoError(t, err)
+	require.NoError(t, tx.Commit(t.Context()))
+	require.NoError(t, cancelling.Wait())
+	s.awaitRuns("short", 1, plan.Cancelled)
 }
