@@ -75,7 +75,11 @@ func read(ctx context.Context, q authority.Querier, where string, args ...any) (
 	shown := make([]Schedule, len(entries))
 	for i, e := range entries {
 		if e.parse() == nil && e.State == Active {
-			e.NextRuns = calendar.Upcoming(e.calendar, e.now(), shownRuns)
+			from := e.now()
+			if e.Cursor != nil && e.HeldFor == nil && from.Sub(*e.Cursor) < plan.Grace {
+				from = e.Cursor.Add(-time.Second) // it may have just come due, and is still to run
+			}
+			e.NextRuns = calendar.Upcoming(e.calendar, from, shownRuns)
 			if e.HeldFor != nil {
 				e.State = Held
 			} else if e.Cursor == nil {

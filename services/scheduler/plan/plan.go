@@ -136,6 +136,12 @@ func (p *planner) review(run Run) {
 
 // consume gives a record to every slot that is due.
 func (p *planner) consume() {
+	if slot := p.Calendar.Next(p.Cursor.Add(-time.Second)); !slot.Equal(p.Cursor) {
+		p.record(Run{Slot: p.Cursor, Count: 1, Outcome: Missed, Reason: "the zone's rules changed, and moved this slot"})
+		if p.Cursor, p.Plan.Cursor = slot, slot; slot.IsZero() || slot.After(p.now) {
+			return
+		}
+	}
 	after, missedBy := p.Cursor.Add(-time.Second), p.now.Add(-Grace)
 	var slots []time.Time
 	if p.Cursor.After(missedBy) {

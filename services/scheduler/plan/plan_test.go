@@ -171,3 +171,11 @@ func TestEverySlotHasOneRecord(t *testing.T) {
 		require.Equal(t, s.Cursor, next)
 	}
 }
+
+// The cursor was worked out under other zone data than this main has.
+func TestASlotThatMovedIsAccountedFor(t *testing.T) {
+	earlier := Make(state(t, "0 11 * * *", MissedOnce, OverlapSkip), noon)
+	assert.Equal(t, "missed 12:00", told(earlier))
+	assert.Equal(t, noon.Add(23*time.Hour), earlier.Wake)
+	assert.Equal(t, "missed 12:00, running 13:00", told(Make(state(t, "0 13 * * *", MissedOnce, OverlapSkip), noon.Add(time.Hour))))
+}
