@@ -99,3 +99,24 @@ func TestAnUnknownOutcomeCountsAsRunning(t *testing.T) {
 	require.Equal(t, id, s.awaitRuns("tick", 1, plan.Ran)[0].ID)
 	require.Len(t, written(), 1)
 }
+
+func TestARunThatNeverReachedItsMachineFollowsTheMissedPolicy(t *testing.T) {
+	s := begin(t, 1)
+	broker := s.Brokers[0]
+	command, written := s.diary()
+	s.schedule(append([]string{"create", "strict", "--cron", never, "--missed", "skip", "--retries", "1"}, command...)...)
+	s.schedule("create", "lenient", "--cron", never, "--", "true")
+	broker.Pause()
+	for _, name := range []string{"strict", "lenient"} {
+		regenttest.Post[scheduler.Run](s.Cluster, client.Path("schedules", name, "runs"), nil)
+	}
+	broker.Kill()
+	s.tamper(`UPDATE sessions SET start_by = start_by - interval '1 hour'`)
+	require.NoError(t, s.StartBroker(t.Context(), broker))
+
+	s.awaitRuns("lenient", 1, plan.Ran)
+	s.awaitRuns("strict", 1, plan.Missed)
+	regenttest.Await(t, "their ends are dealt with", func() bool { return s.Count(`SELECT count(*) FROM schedule_runs WHERE open`) == 0 })
+	require.Len(t, s.history("strict"), 1, "a missed run is not tried again")
+	require.Empty(t, written())
+}

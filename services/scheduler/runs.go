@@ -119,6 +119,8 @@ func outcomeOf(session sessions.Session) plan.Outcome {
 		return plan.Cancelled
 	case session.State == link.Exited:
 		return plan.Ran
+	case session.Error == sessions.TooLate:
+		return plan.Missed
 	}
 	return plan.Failed
 }

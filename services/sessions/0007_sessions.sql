@@ -19,6 +19,7 @@ CREATE TABLE sessions (
     exit_code          integer, -- of the last attempt that ended
     error              text NOT NULL DEFAULT '',
     created_at         timestamptz NOT NULL DEFAULT now(),
+    start_by           timestamptz, -- after which its first attempt is no longer wanted
     started_at         timestamptz,
     restart_at         timestamptz, -- set while it backs off
     stop_requested_at  timestamptz,

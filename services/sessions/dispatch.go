@@ -34,6 +34,7 @@ type order struct {
 	TimeLimitSeconds int
 	StartedAt        *time.Time
 	Stop, Forget     bool
+	Late             bool
 }
 
 // dispatch sends a machine its outstanding orders whenever it is woken.
@@ -95,7 +96,8 @@ func takeOrders(ctx context.Context, term *authority.Term, machineID, round stri
 		orders, err = authority.All[order](ctx, tx, `UPDATE sessions SET sent_in = $2
 			WHERE outstanding AND id IN (SELECT id FROM sessions WHERE machine_id = $1 AND outstanding AND sent_in IS DISTINCT FROM $2 ORDER BY serial LIMIT $3)
 			RETURNING id, attempt, coalesce(project, '') AS project, command, dir, env, grace_seconds, time_limit_seconds, started_at,
-				stop_requested_at IS NOT NULL AS stop, archived_at IS NOT NULL AS forget`, machineID, round, dispatchBatch)
+				stop_requested_at IS NOT NULL AS stop, archived_at IS NOT NULL AS forget,
+				(attempt = 1 AND start_by < now()) IS TRUE AS late`, machineID, round, dispatchBatch)
 		return err
 	})
 	return orders, err
@@ -127,6 +129,10 @@ func (s *Service) describe(ctx context.Context, o order) (link.Session, error) {
 	session := link.Session{
 		ID: o.ID, Attempt: o.Attempt, Command: o.Command, Dir: o.Dir, Env: env,
 		GraceSeconds: o.GraceSeconds, TimeLimitSeconds: o.TimeLimitSeconds, FirstStart: o.StartedAt,
+	}
+	if o.Late { // only its broker knows whether an earlier order arrived, and then ignores this
+		session.Obstacle = TooLate
+		return session, nil
 	}
 	session.Secrets, err = vault.Environment(ctx, s.DB, s.Keys, o.Project)
 	if errors.Is(err, vault.ErrDamaged) { // trying again would hold up the machine's other sessions

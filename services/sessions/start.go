@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/services/api"
@@ -11,6 +12,9 @@ import (
 )
 
 const defaultGraceSeconds = 10
+
+// TooLate is the error of a session that was not started within its time.
+const TooLate = "it did not reach its machine in time"
 
 // New is a request for a session.
 type New struct {
@@ -44,6 +48,8 @@ type Request struct {
 	ID        string // 1 to 64 lower-case letters and digits
 	PersonID  string // whose it is; the caller has checked that they may start it
 	MachineID string // if the caller has chosen the machine already
+	// StartWithin, if set, fails it with TooLate unless it reaches its machine that soon.
+	StartWithin time.Duration
 
 	hurried bool // it may be sent before dispatch has marked it
 }
@@ -51,11 +57,12 @@ type Request struct {
 // row is a new session as the table holds it.
 type row struct {
 	New
-	ID        string `json:"id"`
-	PersonID  string `json:"person_id"`
-	MachineID string `json:"machine_id"`
-	SealedEnv []byte `json:"sealed_env"`
-	Hurried   bool   `json:"hurried"`
+	ID        string  `json:"id"`
+	PersonID  string  `json:"person_id"`
+	MachineID string  `json:"machine_id"`
+	SealedEnv []byte  `json:"sealed_env"`
+	Hurried   bool    `json:"hurried"`
+	Within    float64 `json:"within,omitzero"` // seconds
 }
 
 // Start records sessions, to be launched once tx commits. An ID that exists is
@@ -82,7 +89,7 @@ func (s *Service) Start(ctx context.Context, tx *authority.Tx, requests ...Reque
 			return nil, err
 		}
 		r.Env, r.Restart, r.GraceSeconds = nil, cmp.Or(r.Restart, Never), cmp.Or(r.GraceSeconds, new(defaultGraceSeconds))
-		rows = append(rows, row{r.New, r.ID, r.PersonID, machineID, sealed, r.hurried})
+		rows = append(rows, row{r.New, r.ID, r.PersonID, machineID, sealed, r.hurried, r.StartWithin.Seconds()})
 		s.wake(tx, machineID)
 	}
 	insert(tx, rows)
@@ -90,11 +97,12 @@ func (s *Service) Start(ctx context.Context, tx *authority.Tx, requests ...Reque
 }
 
 func insert(tx *authority.Tx, rows []row) {
-	tx.Queue(`INSERT INTO sessions (id, person_id, machine_id, project, command, dir, env, restart, max_restarts, time_limit_seconds, grace_seconds, sent_in)
+	tx.Queue(`INSERT INTO sessions (id, person_id, machine_id, project, command, dir, env, restart, max_restarts, time_limit_seconds, grace_seconds, sent_in, start_by)
 		SELECT id, person_id, machine_id, project, command, coalesce(dir, ''), decode(sealed_env, 'base64'),
-			restart, coalesce(max_restarts, 0), coalesce(time_limit_seconds, 0), grace_seconds, CASE WHEN hurried THEN '' END
+			restart, coalesce(max_restarts, 0), coalesce(time_limit_seconds, 0), grace_seconds, CASE WHEN hurried THEN '' END,
+			now() + make_interval(secs => within)
 		FROM json_to_recordset($1) AS r (id text, person_id text, machine_id text, project text, command text[], dir text, sealed_env text,
-			restart text, max_restarts integer, time_limit_seconds integer, grace_seconds integer, hurried boolean)
+			restart text, max_restarts integer, time_limit_seconds integer, grace_seconds integer, hurried boolean, within float)
 		ON CONFLICT (id) DO NOTHING`, rows)
 }
 

@@ -125,8 +125,8 @@ func (p *planner) review(run Run) {
 	}
 	p.record(run)
 	switch {
-	case run.Outcome == Cancelled:
-	case run.Succeeded() || run.Attempt > p.Retries || p.Paused:
+	case run.Outcome == Cancelled, run.Outcome == Missed && run.Attempt == 1:
+	case run.Succeeded() || run.Outcome == Missed || run.Attempt > p.Retries || p.Paused:
 		p.Plan.Verdict = &run
 	default:
 		backoff := time.Duration(p.BackoffSeconds) * time.Second << (run.Attempt - 1)
