@@ -45,6 +45,7 @@ func (a *app) schedule() *cobra.Command {
 		verb("show", "Show a schedule", http.MethodGet, a.scheduleDetails),
 		verb("pause", "Skip a schedule's slots until it is resumed", http.MethodPost, a.scheduleSaved, "pause"),
 		verb("resume", "Resume a paused or disabled schedule", http.MethodPost, a.scheduleSaved, "resume"),
+		verb("rewind", "Give back the slots that a clock used up while it was set ahead", http.MethodPost, a.scheduleSaved, "rewind"),
 		verb("delete", "Delete a schedule and its history; runs at work go on", http.MethodDelete, func(s scheduler.Schedule) { a.say("Deleted schedule %s.", s.Name) }),
 		a.scheduleRun(),
 		a.scheduleCancel(),

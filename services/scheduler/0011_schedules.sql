@@ -19,6 +19,7 @@ CREATE TABLE schedules (
     planned_at      timestamptz NOT NULL CHECK (planned_at BETWEEN 'epoch' AND '9999-12-31T23:59:59Z'), -- the latest that any leader's clock has shown it
     wake_at         timestamptz CHECK (wake_at BETWEEN 'epoch' AND '9999-12-31T23:59:59Z'),
     held_for        text, -- the same for all that wait for the same machines
+    rewinds         integer NOT NULL DEFAULT 0, -- goes into its runs' IDs
     records         bigint NOT NULL DEFAULT 0
 );
 CREATE INDEX ON schedules (wake_at) WHERE wake_at IS NOT NULL;

@@ -101,7 +101,7 @@ func (s *Service) openEnv(e *entry) (map[string]string, error) {
 }
 
 func (e *entry) request(run plan.Run, env map[string]string, machineID string) sessions.Request {
-	r := sessions.Request{New: e.Session, ID: run.IDIn(e.ID), PersonID: e.PersonID, MachineID: machineID}
+	r := sessions.Request{New: e.Session, ID: e.runID(run), PersonID: e.PersonID, MachineID: machineID}
 	if e.Missed == plan.MissedSkip { // its machine may have gone, unnoticed as yet
 		r.StartWithin = plan.Grace
 	}

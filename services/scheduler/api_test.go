@@ -102,7 +102,7 @@ func TestAccess(t *testing.T) {
 
 	assert.Contains(t, s.send(viewer.Token, http.MethodGet, "", nil).Body, "tick")
 	assert.NotContains(t, s.send(second.Token, http.MethodGet, "", nil).Body, "tick")
-	for _, route := range []string{"GET ", "PATCH ", "DELETE ", "POST /pause", "POST /resume", "POST /runs", "GET /runs", "POST /runs/x/cancel"} {
+	for _, route := range []string{"GET ", "PATCH ", "DELETE ", "POST /pause", "POST /resume", "POST /rewind", "POST /runs", "GET /runs", "POST /runs/x/cancel"} {
 		method, path, _ := strings.Cut(route, " ")
 		assert.Contains(t, s.send(second.Token, method, "/tick"+path, nil).Body, "no schedule is named", route)
 	}

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ type entry struct {
 	PlannedAt time.Time
 	WakeAt    *time.Time
 	HeldFor   *string
+	Rewinds   int
 	Records   int64
 
 	calendar calendar.Calendar
@@ -95,6 +97,12 @@ func (e *entry) state() plan.State {
 func (e *entry) has(outcomes ...plan.Outcome) bool {
 	return slices.ContainsFunc(e.open, func(r plan.Run) bool { return slices.Contains(outcomes, r.Outcome) })
 }
+
+// runID changes with a rewind, after which a slot is wanted a second time.
+func (e *entry) runID(run plan.Run) string { return run.IDIn(fmt.Sprint(e.ID, " ", e.Rewinds)) }
+
+// ahead reports whether some leader's clock has been well past this main's.
+func (e *entry) ahead() bool { return time.Until(e.PlannedAt) > plan.Grace }
 
 func (e *entry) envBinding() string { return "schedules.env " + e.ID }
 

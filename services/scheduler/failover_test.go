@@ -76,7 +76,7 @@ func TestSlotsThatComeAgainDoNotRunAgain(t *testing.T) {
 	s.Mains[0].Kill()
 	s.tamper(`DELETE FROM sessions`)
 	s.tamper(`DELETE FROM schedule_runs`)
-	s.rewind("tick", first)
+	s.neglect("tick", first)
 	s.Heal()
 	s.requireEachOnce("tick", first, written)
 }
@@ -119,4 +119,22 @@ func TestARunThatNeverReachedItsMachineFollowsTheMissedPolicy(t *testing.T) {
 	regenttest.Await(t, "their ends are dealt with", func() bool { return s.Count(`SELECT count(*) FROM schedule_runs WHERE open`) == 0 })
 	require.Len(t, s.history("strict"), 1, "a missed run is not tried again")
 	require.Empty(t, written())
+}
+
+func TestRewindingAfterAClockThatWasAhead(t *testing.T) {
+	s := begin(t, 1)
+	command, written := s.diary()
+	s.schedule(append([]string{"create", "tick", "--cron", never, "--overlap", "allow"}, command...)...)
+	require.Contains(t, s.Regent("schedule", "rewind", "tick").Stderr, "nothing to rewind")
+
+	s.tamper(`UPDATE schedules SET planned_at = now() + interval '10 years'`)
+	s.schedule("edit", "tick", "--every", "1s")
+	ahead := s.show("tick")
+	require.Greater(t, ahead.NextRuns[0].Year(), time.Now().Year()+5)
+	require.Contains(t, ahead.Reason, "regent schedule rewind tick")
+
+	var rewound scheduler.Schedule
+	require.NoError(t, json.Unmarshal([]byte(s.schedule("rewind", "tick", "--json")), &rewound))
+	require.Empty(t, rewound.Reason)
+	s.requireEachOnce("tick", rewound.NextRuns[0], written)
 }

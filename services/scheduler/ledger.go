@@ -45,10 +45,10 @@ type progress struct {
 func (l *ledger) record(e *entry, p plan.Plan) {
 	known := map[string]bool{}
 	for _, run := range e.open {
-		known[run.IDIn(e.ID)] = true
+		known[e.runID(run)] = true
 	}
 	for _, run := range p.Runs {
-		id := run.IDIn(e.ID)
+		id := e.runID(run)
 		if !known[id] {
 			e.Records++
 		}

@@ -37,6 +37,26 @@ func (s *Service) resume(ctx context.Context, c *api.Change, in ref) (Schedule, 
 	return s.replan(ctx, c, e, p)
 }
 
+// rewind gives back the slots that a clock used up while it was set ahead. Only
+// a person can know which clock was right, so nothing does this unasked.
+func (s *Service) rewind(ctx context.Context, c *api.Change, in ref) (Schedule, error) {
+	e, err := control(ctx, c, in.Name)
+	if err != nil {
+		return Schedule{}, err
+	} else if err := e.parse(); err != nil {
+		return Schedule{}, err
+	}
+	switch {
+	case !e.ahead():
+		return Schedule{}, api.Conflict("schedule %s is not ahead of the leader's clock, so there is nothing to rewind", e.Name)
+	case len(e.open) > 0:
+		return Schedule{}, api.Conflict("a run has not ended; wait for it, or end it with `regent schedule cancel %s`", e.Name)
+	}
+	now := time.Now()
+	c.Tx.Queue(`UPDATE schedules SET planned_at = $2, rewinds = rewinds + 1 WHERE id = $1`, e.ID, now)
+	return s.replan(ctx, c, e, plan.Plan{Cursor: e.calendar.Next(now)})
+}
+
 const paused = "the schedule was paused"
 
 // whyIdle explains slots that have been put off.

@@ -94,8 +94,8 @@ func (s story) tamper(sql string, args ...any) {
 	require.NoError(s.t, tx.Commit(s.t.Context()))
 }
 
-// rewind makes a schedule look as if nobody had planned for it since cursor.
-func (s story) rewind(name string, cursor time.Time) {
+// neglect makes a schedule look as if nobody had planned for it since cursor.
+func (s story) neglect(name string, cursor time.Time) {
 	s.t.Helper()
 	s.tamper(`UPDATE schedules SET cursor = $2, wake_at = $2 WHERE name = $1`, name, cursor)
 }

@@ -81,7 +81,7 @@ func (s *Service) cancel(ctx context.Context, c *api.Change, in runRef) (Run, er
 		return Run{}, err
 	}
 	for _, run := range e.open {
-		if id := run.IDIn(e.ID); id == string(in.ID) && run.Outcome == plan.Running {
+		if id := e.runID(run); id == string(in.ID) && run.Outcome == plan.Running {
 			err = s.Sessions.Stop(ctx, c.Tx, id)
 		}
 	}

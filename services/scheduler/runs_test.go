@@ -94,10 +94,10 @@ func TestOutagesAndBadRows(t *testing.T) {
 	now := time.Now()
 	for name, outage := range outages {
 		s.tamper(`UPDATE schedules SET cron = '* * * * *' WHERE name = $1`, name)
-		s.rewind(name, now.Add(-outage).Truncate(time.Minute))
+		s.neglect(name, now.Add(-outage).Truncate(time.Minute))
 	}
 	s.tamper(`UPDATE schedules SET cron = '@daily' WHERE name = 'turns'`)
-	s.rewind("turns", now.Add(-72*time.Hour).Truncate(24*time.Hour))
+	s.neglect("turns", now.Add(-72*time.Hour).Truncate(24*time.Hour))
 	for column, value := range damage {
 		s.tamper(`UPDATE schedules SET `+column+` = `+value+`, wake_at = now() WHERE name = $1`, column)
 	}

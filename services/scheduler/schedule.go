@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/regent/regent/authority"
@@ -84,6 +85,10 @@ func read(ctx context.Context, q authority.Querier, where string, args ...any) (
 				e.State = Held
 			} else if e.Cursor == nil {
 				e.State = Done
+			}
+			if e.ahead() {
+				e.Reason = fmt.Sprintf("a leader's clock has used up its slots until %s; if that clock was wrong, run `regent schedule rewind %s`",
+					e.PlannedAt.UTC().Format(time.RFC3339), e.Name)
 			}
 		}
 		shown[i] = e.Schedule

@@ -55,6 +55,7 @@ func (s *Service) Routes() []api.Route {
 		api.Write("schedule.delete", api.Spec{Pattern: "DELETE /api/v1/schedules/{name}", Summary: "Delete a schedule and its history", Access: api.Operator}, s.delete),
 		api.Write("schedule.pause", api.Spec{Pattern: "POST /api/v1/schedules/{name}/pause", Summary: "Pause a schedule", Access: api.Operator}, s.pause),
 		api.Write("schedule.resume", api.Spec{Pattern: "POST /api/v1/schedules/{name}/resume", Summary: "Resume a paused or disabled schedule", Access: api.Operator}, s.resume),
+		api.Write("schedule.rewind", api.Spec{Pattern: "POST /api/v1/schedules/{name}/rewind", Summary: "Give back the slots that a wrong clock used up", Access: api.Operator}, s.rewind),
 		api.Write("schedule.run", api.Spec{Pattern: "POST /api/v1/schedules/{name}/runs", Summary: "Run a schedule now", Access: api.Operator, Status: http.StatusCreated}, s.runNow),
 		api.Read(api.Spec{Pattern: "GET /api/v1/schedules/{name}/runs", Summary: "List what became of a schedule's slots, newest first", Access: api.Viewer}, history),
 		api.Write("schedule.cancel", api.Spec{Pattern: "POST /api/v1/schedules/{name}/runs/{id}/cancel", Summary: "Cancel a run", Access: api.Operator}, s.cancel),
