@@ -71,7 +71,12 @@ Importing again creates only what is new. FILE may be -, for standard input.`,
 }
 
 func readCrontab(path string, options crontab.Options) (result imported, err error) {
-	options.Timezone = cmp.Or(options.Timezone, localZone())
+	if options.User == "" && (path == "/etc/crontab" || strings.HasPrefix(path, "/etc/cron.d/")) {
+		return result, usagef("each job of %s names an account; say whose to take with --user", path)
+	}
+	if options.Timezone = cmp.Or(options.Timezone, localZone()); options.Timezone == "" && time.Now().Format("MST") != "UTC" {
+		return result, usagef("this computer's time zone has no name; give it with --timezone")
+	}
 	if _, err := calendar.Zone(options.Timezone); err != nil {
 		return result, usagef("--timezone: %w", err)
 	}

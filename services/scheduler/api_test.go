@@ -76,6 +76,7 @@ func TestSavingAndPreviewing(t *testing.T) {
 	s.schedule("delete", "yearly")
 	assert.Zero(t, s.Count(`SELECT count(*) FROM schedule_runs`))
 
+	assert.Contains(t, s.Regent("schedule", "import", "/etc/cron.d/absent").Stderr, "--user")
 	file := filepath.Join(t.TempDir(), "crontab")
 	require.NoError(t, os.WriteFile(file, []byte("WHO=you\r\n@reboot up\r\n@yearly echo $WHO; cat%and me\r\n"), 0o600))
 	for _, step := range [][]string{{"preview"}, {"created", "--apply"}, {"exists", "--apply"}} {

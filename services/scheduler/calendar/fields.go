@@ -30,7 +30,18 @@ var lineFields = [5]field{
 	{"weekday", "0-7, sun-sat, fri#2 or friL", "*/7", "0"},
 }
 
-const weekday = 4
+const month, weekday = 3, 4
+
+var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[a-z]{4,}`) })
+
+// abbreviate cuts a longer name, such as monday, thurs or sept, to three letters.
+func abbreviate(name string) string {
+	const names = " sunday monday tuesday wednesday thursday friday saturday january february march april june july august september october november december"
+	if strings.Contains(names, " "+name) {
+		return name[:3]
+	}
+	return name
+}
 
 // item is one entry of a field's list. The library also takes "*-5" and "+5".
 var item = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\*|\w+(-\w+)?)(/\d+)?$|^\w+#\w+$`) })
@@ -76,6 +87,9 @@ func translate(i int, text string) (string, error) {
 	f := lineFields[i]
 	if text == f.whole {
 		return f.first, nil
+	}
+	if i >= month {
+		text = word().ReplaceAllStringFunc(text, abbreviate)
 	}
 	if day, last := strings.CutSuffix(text, "l"); i == weekday && last && !strings.Contains(day, "#") {
 		text = day + "#l"

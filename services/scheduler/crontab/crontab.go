@@ -3,6 +3,7 @@
 package crontab
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -58,7 +59,8 @@ type Problem struct {
 type reader struct {
 	Options
 	env   map[string]string
-	names map[string]int // to the line that has it
+	lines map[[sha256.Size]byte]int // from a job to the line that has it
+	named map[string]int            // how many jobs would have had each name
 }
 
 var assignment = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([A-Za-z_]\w*)[\s\pZ]*=[\s\pZ]*(.*)$`) })
@@ -71,7 +73,7 @@ func Read(file io.Reader, options Options) (jobs []Job, problems []Problem, err 
 	} else if len(text) > maxSize {
 		return nil, nil, errors.New("a crontab must be at most 1 MiB")
 	}
-	r := reader{Options: options, env: map[string]string{}, names: map[string]int{}}
+	r := reader{Options: options, env: map[string]string{}, lines: map[[sha256.Size]byte]int{}, named: map[string]int{}}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
 		if job, err := r.line(i+1, strings.TrimSpace(line)); err != nil {
 			problems = append(problems, Problem{i + 1, err.Error()})
@@ -99,10 +101,15 @@ func (r *reader) line(number int, line string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if first, repeated := r.names[job.Name]; repeated {
-		return nil, fmt.Errorf("it has the times and the command of line %d", first)
+	same := sha256.Sum256(fmt.Appendf(nil, "%s %q", job.Name, job.Env))
+	if first, repeated := r.lines[same]; repeated {
+		return nil, fmt.Errorf("it has the times, the command and the variables of line %d", first)
 	}
-	job.Line, r.names[job.Name] = number, number
+	job.Line, r.lines[same] = number, number
+	// Variables stay out of a name, or changing one and importing again would double the job.
+	if r.named[job.Name]++; r.named[job.Name] > 1 {
+		job.Name = fmt.Sprint(job.Name, "-", r.named[job.Name])
+	}
 	return job, nil
 }
 

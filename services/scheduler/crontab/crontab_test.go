@@ -93,6 +93,14 @@ func TestNamesEachLineThatItCannotTake(t *testing.T) {
 	assert.ErrorContains(t, err, "1 MiB")
 }
 
+func TestOneCommandUnderOtherVariables(t *testing.T) {
+	jobs, problems := read(t, "DB=shop\n0 3 */1 * sun dump\nDB=blog\n0 3 */1 * sun dump", Options{})
+	require.Empty(t, problems)
+	require.Len(t, jobs, 2)
+	assert.Equal(t, jobs[0].Name+"-2", jobs[1].Name)
+	assert.Equal(t, "blog", jobs[1].Env["DB"])
+}
+
 func TestSystemCrontab(t *testing.T) {
 	jobs, problems := read(t, "@daily root backup\n@daily www-data rotate", Options{User: "root"})
 	require.Len(t, jobs, 1)

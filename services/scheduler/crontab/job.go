@@ -60,7 +60,8 @@ func times(line string) (when, rest string, err error) {
 		}
 	}
 	when = strings.ToLower(strings.Join(fields, " "))
-	if len(fields) == 5 && fields[2] != "*" && fields[4] != "*" && (strings.HasPrefix(fields[2], "*/") || strings.HasPrefix(fields[4], "*/")) {
+	restricts := func(field string) bool { return field != "*" && field != "*/1" }
+	if len(fields) == 5 && restricts(fields[2]) && restricts(fields[4]) && (strings.HasPrefix(fields[2], "*/") || strings.HasPrefix(fields[4], "*/")) {
 		return "", "", errors.New("after a * with a step, cron wants both the day and the weekday to match, where a schedule takes either; test the weekday in the command")
 	}
 	return when, rest, nil
