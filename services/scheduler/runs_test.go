@@ -198,3 +198,25 @@ func TestCancellingARunAsItEnds(t *testing.T) {
 	require.NoError(t, cancelling.Wait())
 	s.awaitRuns("short", 1, plan.Cancelled)
 }
+
+func TestRunsByLabelsAreSpreadAndWaitForAMachine(t *testing.T) {
+	t.Parallel()
+	s := story{regenttest.Start(t, regenttest.Options{Mains: 1, Brokers: 2}), t}
+	for _, machine := range []string{"m1", "m2"} {
+		s.MustRegent("machine", "label", machine, "pool=batch")
+		s.MustRegent("machine", "drain", machine)
+	}
+	names := []string{"one", "two", "three", "four"}
+	for _, name := range names {
+		s.schedule("create", name, "--label", "pool=batch", "--every", "1s", "--", "sleep", "600")
+		s.awaitState(name, scheduler.Held)
+		s.schedule("pause", name)
+	}
+	s.tamper(`UPDATE machines SET drained = false`)
+	s.tamper(`UPDATE schedules SET state = 'active', wake_at = cursor`) // all in one batch
+	s.schedule("create", "wake", "--label", "pool=batch", "--cron", never, "--", "true")
+	for _, name := range names {
+		s.awaitRuns(name, 1, plan.Running)
+	}
+	assert.Equal(t, 2, s.Count(`SELECT count(*) FROM sessions s JOIN machines m ON m.id = machine_id WHERE m.name = 'm1'`))
+}
