@@ -43,32 +43,49 @@ func unavailable(format string, args ...any) error {
 
 type candidate struct {
 	Machine
-	Busy float64 // unfinished sessions per CPU
+	Unfinished int // sessions
+	CPUs       int
+}
+
+// Pool is the machines that fit a Want, as they were when it was surveyed.
+type Pool struct {
+	want  Want
+	found []candidate
 }
 
 // Choose returns the machine for a new session. One that is asked for by name
 // may be offline, and then its Online is false; the session can wait for it.
 func Choose(ctx context.Context, q authority.Querier, links *Links, want Want) (Machine, error) {
-	labels := Labels{}
-	maps.Copy(labels, want.Labels)
-	found, err := authority.All[candidate](ctx, q, `SELECT id, name, revoked_at, drained, offline_since,
-			CASE WHEN $1 = '' THEN (SELECT count(*) FROM sessions WHERE machine_id = m.id AND ended_at IS NULL) ELSE 0 END::float / greatest((vitals->>'cpus')::int, 1) AS busy
-		FROM machines m WHERE (name = $1 OR $1 = '' AND revoked_at IS NULL AND ($3 = '' OR may_run($3, NULL, id))) AND labels @> $2`, want.Name, labels, want.PersonID)
+	pool, err := Survey(ctx, q, links, want)
 	if err != nil {
 		return Machine{}, err
 	}
+	return pool.Choose(nil)
+}
+
+// Survey is the one query that a batch of choices needs.
+func Survey(ctx context.Context, q authority.Querier, links *Links, want Want) (Pool, error) {
+	labels := Labels{}
+	maps.Copy(labels, want.Labels)
+	found, err := authority.All[candidate](ctx, q, `SELECT id, name, revoked_at, drained, offline_since,
+			CASE WHEN $1 = '' THEN (SELECT count(*) FROM sessions WHERE machine_id = m.id AND ended_at IS NULL) ELSE 0 END AS unfinished,
+			greatest((vitals->>'cpus')::int, 1) AS cpus
+		FROM machines m WHERE (name = $1 OR $1 = '' AND revoked_at IS NULL AND ($3 = '' OR may_run($3, NULL, id))) AND labels @> $2`, want.Name, labels, want.PersonID)
 	for i, c := range found {
 		found[i].Online = links.Get(c.ID) != nil
 	}
-	return want.among(found)
+	return Pool{want, found}, err
 }
 
-func (want Want) among(found []candidate) (Machine, error) {
+// Choose is as the function, given how many sessions each machine, by its ID,
+// has been given since the survey.
+func (p Pool) Choose(given map[string]int) (Machine, error) {
+	want, found := p.want, p.found
 	switch {
 	case len(found) == 0:
 		return Machine{}, want.unmatched()
 	case want.Name == "" && len(want.Labels) > 0:
-		return want.leastBusy(found)
+		return want.leastBusy(slices.Clone(found), given)
 	case len(found) > 1:
 		return Machine{}, api.Invalid("machine or labels is required, as there are several machines; `regent machine list` shows them")
 	case found[0].RevokedAt != nil:
@@ -93,7 +110,7 @@ func (want Want) unmatched() error {
 
 // leastBusy falls back on a machine that is neither linked nor known to be
 // offline, as all are just after this main starts.
-func (want Want) leastBusy(found []candidate) (Machine, error) {
+func (want Want) leastBusy(found []candidate, given map[string]int) (Machine, error) {
 	found = slices.DeleteFunc(found, func(c candidate) bool { return c.Drained || !c.Online && c.OfflineSince != nil })
 	if len(found) == 0 {
 		return Machine{}, unavailable("every machine with the labels %s is drained or offline; `regent machine list` shows them", want.Labels)
@@ -101,7 +118,8 @@ func (want Want) leastBusy(found []candidate) (Machine, error) {
 	if slices.ContainsFunc(found, func(c candidate) bool { return c.Online }) {
 		found = slices.DeleteFunc(found, func(c candidate) bool { return !c.Online })
 	}
+	busy := func(c candidate) float64 { return float64(c.Unfinished+given[c.ID]) / float64(c.CPUs) }
 	return slices.MinFunc(found, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.Busy, b.Busy), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(busy(a), busy(b)), cmp.Compare(a.Name, b.Name))
 	}).Machine, nil
 }

@@ -20,6 +20,7 @@ type dispatch struct {
 	*Service
 	ledger
 	places map[string]placed
+	given  map[string]int // how many of starts go to each machine
 	starts []sessions.Request
 }
 
@@ -30,7 +31,7 @@ type placed struct {
 
 // advance brings locked schedules up to now. Those that do not fit stay due.
 func (s *Service) advance(ctx context.Context, tx *authority.Tx, entries []*entry, now time.Time) error {
-	d := &dispatch{Service: s, ledger: ledger{tx: tx, now: now}, places: map[string]placed{}}
+	d := &dispatch{Service: s, ledger: ledger{tx: tx, now: now}, places: map[string]placed{}, given: map[string]int{}}
 	for _, e := range entries {
 		if len(d.runs) >= 2*batchSize {
 			break
@@ -61,9 +62,9 @@ func (d *dispatch) add(ctx context.Context, e *entry) error {
 	if err != nil {
 		return err
 	}
-	key, byLabels := e.placeKey(), len(e.Session.Labels) > 0
+	key := e.placeKey()
 	at, known := d.places[key]
-	if !known || byLabels {
+	if !known {
 		at.place, at.err = d.place(ctx, d.tx, e)
 		d.places[key] = at
 	}
@@ -80,11 +81,10 @@ func (d *dispatch) add(ctx context.Context, e *entry) error {
 	d.record(e, p)
 	for _, run := range p.Runs {
 		if run.Outcome == plan.Running {
-			d.starts = append(d.starts, e.request(run, env, at.machine.ID))
+			machine, _ := at.pool.Choose(d.given) // place has seen it give one
+			d.given[machine.ID]++
+			d.starts = append(d.starts, e.request(run, env, machine.ID))
 		}
-	}
-	if byLabels { // so that the next choice sees how busy this one made its machine
-		return d.start(ctx)
 	}
 	return nil
 }
@@ -112,14 +112,13 @@ func (e *entry) request(run plan.Run, env map[string]string, machineID string) s
 	return r
 }
 
-// start commits the sessions gathered so far. A run whose session is refused
+// start commits the sessions that were gathered. A run whose session is refused
 // has failed, and stays open for the next plan to deal with as any failure.
 func (d *dispatch) start(ctx context.Context) error {
 	if len(d.starts) == 0 {
 		return nil
 	}
 	refused, err := d.Sessions.Start(ctx, d.tx, d.starts...)
-	d.starts = nil
 	for i, run := range d.runs {
 		if problem := refused[run.ID]; problem != nil {
 			d.runs[i].Outcome, d.runs[i].Reason = plan.Failed, problem.Detail

@@ -14,6 +14,7 @@ import (
 // place is where a schedule's run would go now.
 type place struct {
 	machine machines.Machine
+	pool    machines.Pool // that it was chosen from
 	// unavailable says why no run can start until a machine returns.
 	unavailable string
 }
@@ -27,7 +28,11 @@ func (e *entry) placeKey() string {
 // place returns a problem if the schedule may not run: its machine or project
 // is gone, or its person has no access to them.
 func (s *Service) place(ctx context.Context, q authority.Querier, e *entry) (place, error) {
-	machine, err := machines.Choose(ctx, q, s.Links, machines.Want{Name: e.Session.Machine, Labels: e.Session.Labels, PersonID: e.PersonID})
+	pool, err := machines.Survey(ctx, q, s.Links, machines.Want{Name: e.Session.Machine, Labels: e.Session.Labels, PersonID: e.PersonID})
+	if err != nil {
+		return place{}, err
+	}
+	machine, err := pool.Choose(nil)
 	if unavailable, ok := errors.AsType[machines.UnavailableError](err); ok {
 		return place{unavailable: unavailable.Detail}, nil
 	} else if err != nil {
@@ -44,9 +49,9 @@ func (s *Service) place(ctx context.Context, q authority.Querier, e *entry) (pla
 	case !found.Project:
 		return place{}, api.Invalid("no project is named %[1]s; make it with `regent project create %[1]s`", e.Session.Project)
 	case !machine.Online:
-		return place{machine, fmt.Sprintf("machine %s is offline", machine.Name)}, nil
+		return place{machine: machine, unavailable: fmt.Sprintf("machine %s is offline", machine.Name)}, nil
 	}
-	return place{machine: machine}, nil
+	return place{machine: machine, pool: pool}, nil
 }
 
 // release wakes the held schedules whose machines are back. It asks once for

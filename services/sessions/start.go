@@ -73,7 +73,7 @@ func (s *Service) Start(ctx context.Context, tx *authority.Tx, requests ...Reque
 	refused = map[string]*api.Problem{}
 	rows, known := []row{}, lookups{tx: tx, links: s.Links, machines: map[api.Name]string{}, projects: map[api.Name]bool{"": true}}
 	for _, r := range requests {
-		if len(r.Labels) > 0 && len(rows) > 0 { // they count towards which machine is least busy
+		if r.MachineID == "" && len(r.Labels) > 0 && len(rows) > 0 { // they count towards which machine is least busy
 			insert(tx, rows)
 			rows = []row{}
 		}
