@@ -6,12 +6,10 @@ import (
 	"strings"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/dns/provider"
 	"github.com/regent/regent/dns/record"
 	"github.com/regent/regent/services/api"
 )
-
-// automaticTTL is Cloudflare's. It would hide that a record is proxied.
-const automaticTTL = 1
 
 // Adopt makes a record Regent's own just as it stands, provided that it still has
 // the values that a person was shown. Call it before tx's first query.
@@ -29,7 +27,7 @@ func (l *Ledger) Adopt(ctx context.Context, tx *authority.Tx, key Key, shown []s
 	switch {
 	case len(values) == 0:
 		return r, api.Conflict("the zone has no %s to adopt", key)
-	case set.Special || key.Type != record.TXT && set.TTL == automaticTTL:
+	case set.Special || key.Type != record.TXT && set.TTL == provider.AutomaticTTL:
 		return r, api.Conflict("%s is an alias, proxied, or has a routing policy or an automatic TTL; make it a plain record first", key)
 	case !slices.Equal(values, shown):
 		return r, api.Conflict("%s now has %s, not %s; look again", key, strings.Join(values, ", "), strings.Join(shown, ", "))

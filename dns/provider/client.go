@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/libdns/libdns"
@@ -115,7 +116,7 @@ func (c *Client) group(records []libdns.Record) Listing {
 	listing := Listing{}
 	for _, r := range records {
 		rr := r.RR()
-		name, t, ttl := record.Listed(libdns.AbsoluteName(rr.Name, c.zone.Absolute())), record.Type(rr.Type), int(rr.TTL.Seconds())
+		name, t, ttl := record.Listed(libdns.AbsoluteName(rr.Name, c.zone.Absolute())), record.Type(strings.ToUpper(rr.Type)), int(rr.TTL.Seconds())
 		i := slices.IndexFunc(listing[name], func(s record.Set) bool { return s.Type == t })
 		if i < 0 {
 			i, listing[name] = len(listing[name]), append(listing[name], record.Set{Name: name, Type: t, TTL: ttl})

@@ -1,8 +1,10 @@
 package provider
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -38,7 +40,8 @@ func newCloudflare(settings Settings, gate gate) *cloudflareAdapter {
 
 // cloudflareCall is what the hook learns during one operation.
 type cloudflareCall struct {
-	name    record.Name // narrows a listing
+	name    record.Name // that is read or written, or empty for a whole listing
+	ttl     int         // of the set that is written
 	total   *int        // as the first page gave it
 	wrote   bool
 	failure *Error // which the library may drop
@@ -84,6 +87,11 @@ func (a *cloudflareAdapter) DeleteRecords(ctx context.Context, zone string, reco
 // replace goes value by value. It adds first, so that the name always resolves,
 // unless the set is a CNAME, which cannot have two.
 func (a *cloudflareAdapter) replace(ctx context.Context, zone string, old, next []libdns.Record) error {
+	added, first := data(next), slices.Concat(old, next)[0].RR()
+	// The library would turn on proxying, and the record would not read as Regent's own.
+	if first.Type == string(record.CNAME) && len(added) > 0 && strings.HasSuffix(added[0], ".cfargotunnel.com") {
+		return &Error{Category: Rejected}
+	}
 	only := func(these, others []libdns.Record) []libdns.Record {
 		return slices.DeleteFunc(slices.Clone(these), func(r libdns.Record) bool { return slices.Contains(others, r) })
 	}
@@ -91,10 +99,11 @@ func (a *cloudflareAdapter) replace(ctx context.Context, zone string, old, next 
 		do      func(context.Context, string, []libdns.Record) ([]libdns.Record, error)
 		records []libdns.Record
 	}{{a.library.AppendRecords, only(next, old)}, {a.library.DeleteRecords, only(old, next)}}
-	if len(old) > 0 && old[0].RR().Type == string(record.CNAME) {
+	if first.Type == string(record.CNAME) {
 		slices.Reverse(steps)
 	}
-	return new(cloudflareCall).run(ctx, zone, func(ctx context.Context, zone string) error {
+	call := &cloudflareCall{name: record.Listed(libdns.AbsoluteName(first.Name, zone)), ttl: int(first.TTL.Seconds())}
+	return call.run(ctx, zone, func(ctx context.Context, zone string) error {
 		for _, step := range steps {
 			if _, err := step.do(ctx, zone, step.records); err != nil {
 				return err
@@ -119,12 +128,37 @@ func (a *cloudflareAdapter) Do(req *http.Request) (*http.Response, error) {
 		call.failure = AsError(err)
 	} else if failure := call.inspect(req, reply, body); failure != nil {
 		call.failure = failure
+	} else if req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, "/dns_records") {
+		call.failure = call.screen(req, reply, body)
 	}
 	if call.failure != nil {
 		return nil, call.failure
 	}
 	call.wrote = call.wrote || req.Method != http.MethodGet
 	return reply, nil
+}
+
+// screen replaces a reply's records with what the library is to see of them.
+func (call *cloudflareCall) screen(req *http.Request, reply *http.Response, body []byte) *Error {
+	var page struct {
+		Rows []cloudflareRow `json:"result"`
+		Info json.RawMessage `json:"result_info"`
+	}
+	if json.Unmarshal(body, &page) != nil {
+		return &Error{Category: BadReply}
+	}
+	for i, row := range page.Rows {
+		page.Rows[i] = row.forLibrary()
+	}
+	if search := req.URL.Query(); !search.Has("page") && !call.mayDelete(search, page.Rows) {
+		return &Error{Category: Conflict}
+	}
+	body, err := json.Marshal(page)
+	if err != nil {
+		return AsError(err)
+	}
+	reply.Body = io.NopCloser(bytes.NewReader(body))
+	return nil
 }
 
 type cloudflareEnvelope struct {
