@@ -29,7 +29,7 @@ var (
 		RFC2136:    {"server": "127.0.0.1:1", "key_name": "regent", "algorithm": "hmac-sha256", "key_secret": secret},
 	}
 	address = record.Change{Name: "app.example.test", Type: record.A, TTL: 60, To: []string{"192.0.2.1"}}
-	text    = record.Change{Name: "app.example.test", Type: record.TXT, TTL: 60, To: []string{"challenge"}}
+	text    = record.Change{Name: "_acme-challenge.example.test", Type: record.TXT, TTL: 60, To: []string{"challenge"}}
 )
 
 // open returns a client whose provider has an empty zone, and leaves the rest to handle.
@@ -102,7 +102,7 @@ func TestEveryRequestSpendsTheBudget(t *testing.T) {
 		kind     Kind
 		change   record.Change
 		requests int
-	}{{Cloudflare, address, 2}, {Route53, address, 1}, {Route53, text, 3}} {
+	}{{Cloudflare, address, 2}, {Route53, address, 1}, {Route53, text, 4}} {
 		client, registry := open(t, c.kind, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
 		*registry.budgets[c.kind] = *rate.NewLimiter(rate.Every(time.Hour), c.requests)
 		assert.Equal(t, &Error{Category: Denied}, client.Apply(t.Context(), c.change))

@@ -27,7 +27,7 @@ const (
 )
 
 // route53Adapter lists and writes through the SDK, because libdns/route53 sees
-// no alias and overwrites what it finds. That library handles lone TXT values.
+// no alias and overwrites what it finds. That library handles challenges.
 type route53Adapter struct {
 	api     *sdk.Client
 	library *route53.Provider
@@ -211,7 +211,7 @@ func route53Error(err error) error {
 	}
 	operation, ok := errors.AsType[*smithy.OperationError](err)
 	if !ok {
-		return &Error{Category: BadReply} // the library could not parse the zone
+		return &Error{Category: BadReply}
 	}
 	write, status := operation.Operation() == "ChangeResourceRecordSets", 0
 	if reply, ok := errors.AsType[interface {

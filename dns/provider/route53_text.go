@@ -11,7 +11,9 @@ import (
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
+	"github.com/aws/smithy-go"
 	"github.com/libdns/libdns"
 	"github.com/libdns/route53"
 )
@@ -54,9 +56,9 @@ func newRoute53Library(settings Settings, endpoint string) (*route53.Provider, e
 	return library, err
 }
 
-// changeText adds or removes one TXT value. The library does so while the value
-// is alone. It would re-encode neighbours and does not find a wildcard's set, so
-// those go in an exact batch that carries the other values as they are stored.
+// changeText adds or removes one TXT value. The library does so for a challenge
+// that is alone at its name. It re-encodes neighbours and adds by UPSERT, so all
+// else goes in an exact batch that carries the other values as they are stored.
 func (a *route53Adapter) changeText(ctx context.Context, zone string, value libdns.Record, add bool) error {
 	stored, err := a.plainSet(ctx, zone, value.RR())
 	if err != nil {
@@ -70,11 +72,15 @@ func (a *route53Adapter) changeText(ctx context.Context, zone string, value libd
 		})
 		next.TTL = stored.TTL
 	}
-	switch present := stored != nil && len(others) < len(stored.ResourceRecords); {
-	case present == add:
+	if present := stored != nil && len(others) < len(stored.ResourceRecords); present == add {
 		return &Error{Category: Conflict}
-	case len(others) == 0 && !strings.HasPrefix(*next.Name, "*"):
-		return a.changeLoneText(ctx, zone, value, add)
+	}
+	if len(others) == 0 && strings.HasPrefix(*next.Name, "_acme-challenge.") {
+		if err := a.changeChallenge(ctx, zone, value, add); !errors.Is(err, errBeyondLibrary) {
+			return err
+		}
+	}
+	switch {
 	case add:
 		next.ResourceRecords = append(others, next.ResourceRecords...)
 	case len(others) == 0:
@@ -85,7 +91,17 @@ func (a *route53Adapter) changeText(ctx context.Context, zone string, value libd
 	return a.send(ctx, stored, next)
 }
 
-func (a *route53Adapter) changeLoneText(ctx context.Context, zone string, value libdns.Record, add bool) (err error) {
+var errBeyondLibrary = errors.New("the zone is too large for the library, or has a record that it cannot parse")
+
+// changeChallenge leaves a zone of several pages alone. The library would list
+// them all for each value, and then write over what was added meanwhile.
+func (a *route53Adapter) changeChallenge(ctx context.Context, zone string, value libdns.Record, add bool) (err error) {
+	page, err := a.api.ListResourceRecordSets(ctx, &sdk.ListResourceRecordSetsInput{HostedZoneId: &a.zoneID, MaxItems: aws.Int32(route53Page)})
+	if err != nil {
+		return route53Error(err)
+	} else if page.IsTruncated {
+		return errBeyondLibrary
+	}
 	defer func() {
 		if recover() != nil { // the library trusts each field of a reply to be there
 			err = &Error{Category: BadReply, Uncertain: true}
@@ -104,5 +120,8 @@ func (a *route53Adapter) changeLoneText(ctx context.Context, zone string, value 
 		change = a.library.AppendRecords
 	}
 	_, err = change(ctx, zone, []libdns.Record{value})
+	if _, called := errors.AsType[*smithy.OperationError](err); err != nil && !called {
+		return errBeyondLibrary
+	}
 	return route53Error(err)
 }
