@@ -37,6 +37,8 @@ func TestConformance(t *testing.T) {
 		{name: "an edit between read and write is not overwritten", tell: racingEdit, only: withExactMatch},
 		{name: "an alias or weighted set is not overwritten", tell: aliases, only: []provider.Kind{provider.Route53}},
 		{name: "a proxied record is drift", tell: proxied, only: []provider.Kind{provider.Cloudflare}},
+		{name: "a record proxied between read and write is not deleted", tell: racingProxy, only: []provider.Kind{provider.Cloudflare}},
+		{name: "a challenge is answered in any zone", tell: awkwardZones, only: []provider.Kind{provider.Route53}},
 		{name: "lists are read to the end", tell: longLists},
 		{name: "zones match on labels, longest first", tell: manyZones, only: overHTTP},
 
@@ -48,6 +50,8 @@ func TestConformance(t *testing.T) {
 		{name: "an uncertain write holds its name", tell: heldName},
 		{name: "a delayed write is not sent twice", tell: delayedWrite, only: overHTTP},
 		{name: "a late write is found and repaired", tell: lateWrites},
+		{name: "a late TXT value replaces no other", tell: lateText},
+		{name: "old doubt proves nothing", tell: oldDoubt},
 		{name: "a deposed leader begins no write", tell: deposedLeader},
 		{name: "a successor clears a term's records", tell: termRecords},
 		{name: "a crash at every step", tell: crashEverywhere},
@@ -68,6 +72,10 @@ func lifeOfARecord(s *story) {
 	s.own("www", record.CNAME, "b.example.net")
 	s.serves("app", record.A, two, three)
 	s.serves("www", record.CNAME, "b.example.net.")
+	assert.ErrorContains(s, s.bench.Write(s.Context(), func(ctx context.Context, tx *authority.Tx) error {
+		_, err := s.bench.Ledger.Want(ctx, tx, dns.Wish{Name: cname.Name, Type: record.CNAME, Values: []string{string(cname.Name)}, Holder: dns.Manual})
+		return err
+	}), "to itself")
 
 	s.Remove(a.Name, record.A) // what is simply gone is Regent's to put back
 	s.scan()

@@ -63,6 +63,9 @@ func decide(r Record, rows []Record, sets []record.Set, now time.Time) Step {
 	if r.State == Unproven {
 		return Step{Record: r}
 	}
+	if r.DoubtUntil != nil && now.After(*r.DoubtUntil) {
+		r.MayAppear, r.MayVanish, r.DoubtUntil = nil, nil, nil
+	}
 	set := record.Find(sets, r.Type)
 	r.Seen = r.share(set)
 	if r.SentAt != nil {
@@ -100,9 +103,6 @@ func decide(r Record, rows []Record, sets []record.Set, now time.Time) Step {
 		return Step{Record: r, Change: change}
 	}
 
-	if r.DoubtUntil != nil && now.After(*r.DoubtUntil) {
-		r.MayAppear, r.MayVanish, r.DoubtUntil = nil, nil, nil
-	}
 	if r.State, r.Attempts = Synced, 0; len(r.Wanted) == 0 {
 		r.State = Deleted
 	}
@@ -123,7 +123,13 @@ func (r Record) share(set record.Set) []string {
 // plain reports whether, values apart, the set is as Regent would write it. A
 // changed TTL is also how Cloudflare shows that a record has been proxied.
 func (r Record) plain(set record.Set) bool {
-	return len(r.share(set)) == 0 || !set.Special && (r.Type == record.TXT || set.TTL == r.TTL)
+	switch {
+	case len(r.share(set)) == 0:
+		return true
+	case r.Type == record.TXT: // Cloudflare can hold a value twice, once without quotes
+		return !set.Special && len(record.Without(set.Values, []string{r.Text})) == len(set.Values)-1
+	}
+	return !set.Special && set.TTL == r.TTL
 }
 
 // explains reports whether the set holds nothing of anyone else's: it is absent,

@@ -52,8 +52,12 @@ func (l *Ledger) Want(ctx context.Context, tx *authority.Tx, wish Wish) (Record,
 	}
 	if found {
 		err = r.open(wish.Holder)
-	} else if r.Zone, err = l.ZoneOf(ctx, tx, r.Name); err == nil {
-		r.TTL, err = ttl, checkPlace(r, values)
+	} else {
+		r.TTL = ttl
+		r.Zone, err = l.ZoneOf(ctx, tx, r.Name)
+	}
+	if err == nil {
+		err = checkPlace(r, values)
 	}
 	if err != nil {
 		return r, err
