@@ -86,7 +86,7 @@ func throttling(s *story) {
 			refused.Add(1)
 			return dnssim.Throttle
 		})
-		keys := []dns.Key{s.want(label, record.TXT, "ours"), s.want(label, record.A, one)}
+		keys := []dns.Key{s.want("_acme-challenge."+label, record.TXT, "ours"), s.want(label, record.A, one)}
 		term, began := s.bench.Leading(s.T), time.Now()
 		s.publish()
 		assert.EqualValues(s, 1, refused.Load(), "one refusal ends the pass")
@@ -108,7 +108,7 @@ func throttling(s *story) {
 		assert.Zero(s, s.TakeCounts().Calls)
 		s.after("3 hours")
 		s.settle()
-		s.serves(label, record.TXT, `"ours"`)
+		s.serves("_acme-challenge."+label, record.TXT, `"ours"`)
 		s.serves(label+"-new", record.A, one)
 	}
 
@@ -139,7 +139,7 @@ func refusedWrite(s *story) {
 func lostReply(s *story) {
 	s.Misbehave(onWrites(always(dnssim.LoseReply)))
 	s.TakeCounts()
-	keys := []dns.Key{s.own("app", record.A, one), s.own("app", record.TXT, "ours")}
+	keys := []dns.Key{s.own("app", record.A, one), s.own("_acme-challenge", record.TXT, "ours")}
 	for _, key := range keys {
 		s.withdraw(key)
 		s.publish()
@@ -188,7 +188,7 @@ func (s *story) strand() {
 }
 
 func lateWrites(s *story) {
-	gone, text := s.want("gone", record.A, one), s.want("gone", record.TXT, "ours")
+	gone, text := s.want("gone", record.A, one), s.want("_acme-challenge", record.TXT, "ours")
 	s.strand()
 	s.withdraw(gone)
 	s.withdraw(text)
@@ -198,7 +198,7 @@ func lateWrites(s *story) {
 	s.serves("gone", record.A, one)
 	s.scan()
 	s.serves("gone", record.A)
-	s.serves("gone", record.TXT)
+	s.serves("_acme-challenge", record.TXT)
 
 	back := s.own("back", record.A, one)
 	s.want("back", record.A, two)
