@@ -15,6 +15,9 @@ const (
 	// Both ends drop a half-open link within pingEvery + replyTimeout.
 	pingEvery    = 10 * time.Second
 	replyTimeout = 10 * time.Second
+	// laneWindow is what a download can have in flight, and so what a client that
+	// stops reading can make a main hold.
+	laneWindow = 1 << 20
 )
 
 // Conn is one link.
@@ -24,21 +27,24 @@ type Conn struct {
 }
 
 // Client makes a link of the broker's end of a WebSocket.
-func Client(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, &byteStream{ws: ws}) }
+func Client(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, &byteStream{ws: ws}, 0) }
 
 // Server makes a link of the main's end of a WebSocket.
-func Server(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Server, &byteStream{ws: ws}) }
+func Server(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Server, &byteStream{ws: ws}, 0) }
 
 // ClientLane is Client for a lane, which trades a little delay for throughput.
-func ClientLane(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, newBatched(ws)) }
+func ClientLane(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, newBatched(ws), 0) }
 
 // ServerLane is Server for a lane.
-func ServerLane(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Server, newBatched(ws)) }
+func ServerLane(ws *websocket.Conn) (*Conn, error) {
+	return newConn(yamux.Server, newBatched(ws), laneWindow)
+}
 
-func newConn(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), stream io.ReadWriteCloser) (*Conn, error) {
+func newConn(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), stream io.ReadWriteCloser, window uint32) (*Conn, error) {
 	config := yamux.DefaultConfig()
 	config.KeepAliveInterval, config.ConnectionWriteTimeout = pingEvery, replyTimeout
 	config.StreamCloseTimeout = replyTimeout
+	config.MaxStreamWindowSize = max(config.MaxStreamWindowSize, window)
 	config.LogOutput = io.Discard
 	session, err := side(stream, config)
 	if err != nil {

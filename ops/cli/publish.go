@@ -114,7 +114,7 @@ func (a *app) followSite(ctx context.Context, c *client.Client, site sites.Site,
 			return false, nil
 		case site.State == sites.Denied:
 			return true, errors.New(site.Problem)
-		case site.State == sites.Unpublishing || site.Target.String() != asked.String():
+		case site.State == sites.Unpublishing || site.String() != asked.String():
 			return true, errors.New("the change was denied, or another has replaced it; `regent site show` shows the site")
 		}
 		for ; shown < slices.Index(siteSteps, site.State); shown++ {

@@ -64,7 +64,7 @@ func (p *Publishing) open(ctx context.Context, advertise string, simulated bool)
 		}
 		return nil
 	}
-	for _, address := range strings.Fields(p.Edge + " " + p.EdgeHTTP) {
+	for address := range strings.FieldsSeq(p.Edge + " " + p.EdgeHTTP) {
 		listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", address)
 		if err != nil {
 			return fmt.Errorf("%w; choose another --edge or --edge-http (a port below 1024 needs CAP_NET_BIND_SERVICE)", err)

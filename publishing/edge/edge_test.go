@@ -126,7 +126,7 @@ func TestWhatTheEdgeAnswersItself(t *testing.T) {
 	assert.Contains(t, offline.body, "machine is offline")
 	assert.Equal(t, http.StatusNotFound, r.get("https://other.example.test", nil).status)
 	assert.Equal(t, "https://"+app+"/a%2Fb?c", r.get("http://"+app+"/a%2Fb?c", nil).header.Get("Location"))
-	assert.Equal(t, "https://"+app+r.address[strings.Index(r.address, ":"):]+"/", r.get("http://"+app+":8080", nil).header.Get("Location"))
+	assert.Equal(t, "https://"+strings.Replace(r.address, "127.0.0.1", app, 1)+"/", r.get("http://"+app+":8080", nil).header.Get("Location"))
 
 	// A probe goes where the site is wanted, and visitors where it is served.
 	assert.Equal(t, http.StatusTeapot, r.get("https://"+app, nil).status)

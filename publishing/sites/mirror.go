@@ -127,7 +127,7 @@ func (m *mirror) read(ctx context.Context) (err error) {
 	s.Version, err = authority.Value[int64](ctx, m.store.DB, `SELECT coalesce((SELECT version FROM edge_version), 0) FROM authority WHERE cluster = $1 AND mark >= $2`,
 		m.node.Roster().Cluster, m.node.Mark().Count)
 	if err != nil {
-		return nil //nolint:nilerr // the main's health reports it
+		return nil // the main's health reports it
 	} else if s.Version == m.version.Load() {
 		return nil
 	}

@@ -54,7 +54,7 @@ func TestTheLifeOfASite(t *testing.T) {
 	assert.Equal(t, sites.DNS, awaitProblem(t, p, "mail.example.test", "192.0.2.1").State)
 	p.MustRegent("unpublish", "mail.example.test")
 	assert.True(t, echoes())
-	assert.EqualValues(t, 2, p.Count(`SELECT count(*) FROM certificates`))
+	assert.Equal(t, 2, p.Count(`SELECT count(*) FROM certificates`))
 
 	// A change that fails leaves the old site serving, and as private as it was.
 	failed := p.Regent("site", "retarget", app, "--port", strconv.Itoa(regenttest.Ports(t)), "--public", "--timeout", "0s")

@@ -56,7 +56,13 @@ func BenchmarkEdge(b *testing.B) {
 			hostnames = append(hostnames, fmt.Sprintf("s%d.example.test", i))
 			p.Publish(hostnames[i], upstream.(*net.TCPAddr).Port)
 		}
-		regenttest.Await(b, "all are live", func() bool { return p.Count(`SELECT count(*) FROM sites WHERE state = $1`, sites.Live) == n })
+		for live := 0; live < n; {
+			before := live
+			regenttest.Await(b, "more are live", func() bool {
+				live = p.Count(`SELECT count(*) FROM sites WHERE state = $1`, sites.Live)
+				return live > before
+			})
+		}
 		fmt.Printf("%-62s        %9.2f s\n", fmt.Sprintf("publish: %d sites live", n-had), time.Since(began).Seconds())
 		first += 2
 		edges = [3]string{p.Edges[leader], regenttest.Loopback(first - 1), regenttest.Loopback(first)}
