@@ -32,7 +32,12 @@ func journal(tx *bbolt.Tx, id string, status link.Status) error {
 	if err != nil {
 		return err
 	}
-	return tx.Bucket(journalBucket).Put([]byte(id), data)
+	if running := tx.Bucket(runningBucket); status.State.Final() {
+		err = running.Delete([]byte(id))
+	} else {
+		err = running.Put([]byte(id), []byte{})
+	}
+	return errors.Join(err, tx.Bucket(journalBucket).Put([]byte(id), data))
 }
 
 func spool(tx *bbolt.Tx, id string, status link.Status) error {
@@ -61,12 +66,9 @@ func (s *store) status(id string) (status link.Status, err error) {
 // unfinished returns the attempts that were last reported as running.
 func (s *store) unfinished() (running []attempt, err error) {
 	err = s.db.View(func(tx *bbolt.Tx) error {
-		return tx.Bucket(journalBucket).ForEach(func(id, data []byte) error {
-			var status link.Status
-			err := json.Unmarshal(data, &status)
-			if !status.State.Final() {
-				running = append(running, attempt{string(id), status.Attempt})
-			}
+		return tx.Bucket(runningBucket).ForEach(func(id, _ []byte) error {
+			status, err := journalled(tx, string(id))
+			running = append(running, attempt{string(id), status.Attempt})
 			return err
 		})
 	})

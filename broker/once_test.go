@@ -33,6 +33,7 @@ func TestBrokerKeepsItsPromises(t *testing.T) {
 		{"the command ends while it is away", endsWhileAway},
 		{"killed before the end is committed", killedBeforeCommit},
 		{"the spare runner dies", deadSpare},
+		{"its folder cannot be read for a while", unreadable},
 		{"a stop overtakes the launch", stopFirst},
 		{"attempts", attempts},
 		{"the leader's record is behind", recordBehind},
@@ -155,6 +156,18 @@ func killedBeforeCommit(_ *testing.T, m *standIn, j job) {
 
 func deadSpare(t *testing.T, m *standIn, j job) {
 	require.NoError(t, syscall.Kill(m.awaitSpare(), syscall.SIGKILL))
+	j.wantOnce()
+}
+
+func unreadable(t *testing.T, m *standIn, j job) {
+	status := filepath.Join(j.folder(), "status.json")
+	require.NoError(t, os.MkdirAll(status, 0o700))
+	require.Error(t, j.launchAs(m.authority))
+	m.newJob().wantOnce() // by when a watch on it would have complained
+	log, err := os.ReadFile(m.broker.Log)
+	require.NoError(t, err)
+	require.NotContains(t, string(log), j.ID, "what never started is not watched, or it would be taken for lost")
+	require.NoError(t, os.Remove(status))
 	j.wantOnce()
 }
 

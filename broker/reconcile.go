@@ -29,7 +29,7 @@ func (s *sessions) followLeader(ctx context.Context, record link.Following, lead
 	}
 	for _, a := range found.unheard {
 		err := s.act(a, func(folder runner.Folder, _ link.State) error {
-			s.watch(a, folder, link.Running)
+			s.watch(a, folder)
 			return nil
 		})
 		if err != nil {

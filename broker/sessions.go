@@ -139,8 +139,13 @@ func (s *sessions) act(a attempt, fn func(runner.Folder, link.State) error) erro
 	if err := os.MkdirAll(string(folder), 0o700); err != nil {
 		return err
 	}
-	defer s.watch(a, folder, status.State)
-	return fn(folder, status.State)
+	failure := fn(folder, status.State)
+	written, err := folder.Status()
+	if status.State == link.Running || err == nil && written.Attempt >= a.number {
+		s.watch(a, folder)
+		return failure
+	}
+	return cmp.Or(failure, err) // on which the leader asks again
 }
 
 // takeTurn keeps two leaders' commands for one session from interleaving.

@@ -18,6 +18,7 @@ const storeFormat = 1
 var (
 	metaBucket    = []byte("meta")    // the keys below, to JSON
 	journalBucket = []byte("journal") // session ID to the last reported status of its latest attempt
+	runningBucket = []byte("running") // the IDs there that have not ended, so that a start reads no others
 	spoolBucket   = []byte("spool")   // offset to event
 )
 
@@ -45,7 +46,7 @@ func openStore(dir string) (*store, error) {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	err = db.Update(func(tx *bbolt.Tx) error {
-		for _, name := range [][]byte{metaBucket, journalBucket, spoolBucket} {
+		for _, name := range [][]byte{metaBucket, journalBucket, runningBucket, spoolBucket} {
 			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 				return err
 			}

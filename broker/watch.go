@@ -24,17 +24,17 @@ func (s *sessions) resume() error {
 		if err != nil {
 			return err
 		}
-		s.watch(a, folder, link.Running)
+		s.watch(a, folder)
 	}
 	return nil
 }
 
-// watch reports on an attempt until it ends, if it has been claimed or is
-// known to have run.
-func (s *sessions) watch(a attempt, folder runner.Folder, known link.State) {
+// watch reports on an attempt until it ends. The attempt must have been claimed,
+// or be known to have run: one that has yet to start would be taken for lost.
+func (s *sessions) watch(a attempt, folder runner.Folder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if status, err := folder.Status(); s.watched[a] || err == nil && status.Attempt < a.number && known != link.Running {
+	if s.watched[a] {
 		return
 	}
 	s.watched[a] = true
