@@ -45,7 +45,7 @@ func (c *Conn) Bulk(ctx context.Context) (_ *Conn, err error) {
 		}
 	}
 	c.bulk.used = true
-	return c.bulk.conn, nil
+	return c.bulk.conn, c.bulk.conn.Room()
 }
 
 func (c *Conn) requestLane(ctx context.Context) (*Conn, error) {

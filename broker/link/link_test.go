@@ -118,6 +118,22 @@ func TestAnUnknownOperationCostsOnlyItsStream(t *testing.T) {
 	assert.True(t, answers(t, main))
 }
 
+func TestACrowdedLinkKeepsRoomForCommands(t *testing.T) {
+	main, broker, _ := pair(t)
+	linger := Query[struct{}, struct{}]{"linger"}
+	serve(t, broker, nil, handlers[0], linger.Stream(func(ctx context.Context, _ struct{}, _ *Stream) error {
+		<-ctx.Done()
+		return nil
+	}))
+	opened := 0
+	for ; main.Room() == nil; opened++ {
+		_, err := linger.Open(t.Context(), main, struct{}{})
+		require.NoError(t, err)
+	}
+	assert.Equal(t, 3584, opened)
+	assert.True(t, answers(t, main))
+}
+
 func TestControlPassesAJammedLane(t *testing.T) {
 	main, broker, _ := pair(t)
 	lanes := make(chan *Conn, 1)

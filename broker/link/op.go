@@ -11,6 +11,15 @@ import (
 // maxStreams bounds what one link can make the other end hold.
 const maxStreams = 4096
 
+// Room returns ErrCrowded while the link's last streams must be kept for
+// commands. Going past maxStreams would cost the link, and all that it carries.
+func (c *Conn) Room() error {
+	if c.session.NumStreams() >= maxStreams*7/8 {
+		return ErrCrowded
+	}
+	return nil
+}
+
 // Query is an operation that changes nothing.
 type Query[In, Out any] struct{ name string }
 

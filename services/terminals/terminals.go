@@ -84,6 +84,8 @@ func subject(session sessions.Session, takeover bool) string {
 func explain(session sessions.Session, outcome link.Outcome, err error) error {
 	if remote, ok := errors.AsType[*link.RemoteError](err); ok && remote.Stale {
 		return authority.ErrFenced
+	} else if errors.Is(err, link.ErrCrowded) {
+		return api.Errorf(http.StatusTooManyRequests, "machine %s: %v", session.Machine, err)
 	} else if err != nil {
 		return api.Errorf(http.StatusBadGateway, "machine %s did not answer: %v", session.Machine, err)
 	}

@@ -52,6 +52,9 @@ func (s *Service) tunnel(ctx context.Context, c *api.Call, session sessions.Sess
 		return api.Tunnel{}, notRunning(session)
 	}
 	conn, err := s.Sessions.Reach(ctx, session)
+	if err == nil && conn.Room() != nil {
+		err = explain(session, "", link.ErrCrowded)
+	}
 	return api.Tunnel{Subject: subject, Serve: func(ctx context.Context, term *authority.Term, accept func() *websocket.Conn) error {
 		var checking sync.WaitGroup
 		defer checking.Wait()
