@@ -43,7 +43,7 @@ CREATE INDEX ON sessions (person_id, serial);
 CREATE INDEX ON sessions (project, serial);
 CREATE INDEX ON sessions (state, serial);
 CREATE INDEX ON sessions (restart_at) WHERE restart_at IS NOT NULL;
-CREATE INDEX ON sessions (archived_at) WHERE forgotten;
+CREATE INDEX ON sessions (archived_at) WHERE archived_at IS NOT NULL;
 
 -- How far each broker's spool of events has been committed.
 CREATE TABLE spools (

@@ -40,7 +40,8 @@ func pruneArchive(ctx context.Context, term *authority.Term) (err error) {
 	for pruned := pruneBatch; pruned == pruneBatch && err == nil; {
 		err = term.Write(ctx, func(ctx context.Context, tx *authority.Tx) (err error) {
 			pruned, err = authority.Value[int](ctx, tx, `WITH gone AS (
-				DELETE FROM sessions WHERE id IN (SELECT id FROM sessions WHERE forgotten AND archived_at < now() - $1::interval LIMIT $2)
+				DELETE FROM sessions WHERE id IN (
+					SELECT id FROM sessions s WHERE archived_at < now() - $1::interval AND (forgotten OR `+onRevoked+`) LIMIT $2)
 				RETURNING 1) SELECT count(*) FROM gone`, archiveLife, pruneBatch)
 			return err
 		})

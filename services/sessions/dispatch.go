@@ -120,22 +120,23 @@ func (s *Service) send(ctx context.Context, term *authority.Term, l *machines.Li
 	return err
 }
 
-// describe returns all that a broker needs to launch an order's session.
-func (s *Service) describe(ctx context.Context, o order) (link.Session, error) {
-	env, err := s.openEnv(o.ID, o.Env)
-	if err != nil {
-		return link.Session{}, fmt.Errorf("open the environment of session %s: %w", o.ID, err)
-	}
-	session := link.Session{
-		ID: o.ID, Attempt: o.Attempt, Command: o.Command, Dir: o.Dir, Env: env,
+// describe returns all that a broker needs to launch an order's session. What
+// trying again would not mend becomes an obstacle, which fails the attempt.
+func (s *Service) describe(ctx context.Context, o order) (session link.Session, err error) {
+	session = link.Session{
+		ID: o.ID, Attempt: o.Attempt, Command: o.Command, Dir: o.Dir,
 		GraceSeconds: o.GraceSeconds, TimeLimitSeconds: o.TimeLimitSeconds, FirstStart: o.StartedAt,
 	}
 	if o.Late { // only its broker knows whether an earlier order arrived, and then ignores this
 		session.Obstacle = TooLate
 		return session, nil
 	}
+	if session.Env, err = s.openEnv(o.ID, o.Env); err != nil {
+		session.Obstacle = fmt.Sprintf("its stored environment does not open (%v); start it again", err)
+		return session, nil
+	}
 	session.Secrets, err = vault.Environment(ctx, s.DB, s.Keys, o.Project)
-	if errors.Is(err, vault.ErrDamaged) { // trying again would hold up the machine's other sessions
+	if errors.Is(err, vault.ErrDamaged) {
 		session.Obstacle, err = err.Error(), nil
 	}
 	return session, err

@@ -56,6 +56,10 @@ func TestLaunching(t *testing.T) {
 
 	roles(t, c)
 	separateAccount(t, c)
+
+	c.MustRegent("machine", "label", "m1", "os=linux", "gpu=yes")
+	require.Equal(t, root, c.MustRegent("run", "--label", "OS=Linux", "--label", "gpu=yes", "pwd"))
+	require.Contains(t, c.Regent("run", "--label", "gpu=no", "--label", "os=linux", "pwd").Stderr, "has the labels gpu=no,os=linux")
 }
 
 func refusedPaths(t *testing.T, c *regenttest.Cluster, top string) {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/authority/postgres/postgrestest"
+	"github.com/regent/regent/broker/runner"
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/services/sessions"
@@ -43,6 +44,8 @@ func TestLifeOfSessions(t *testing.T) {
 
 	archiving(t, c)
 	idleCostsNothing(t, c)
+	damageCostsOneSession(t, c)
+	revocationAndPruning(t, c)
 }
 
 func stopEndsTheTree(t *testing.T, c *regenttest.Cluster) {
@@ -129,6 +132,58 @@ func idleCostsNothing(t *testing.T, c *regenttest.Cluster) {
 	require.Empty(t, postgrestest.Value[[]string](t, c.DB, `SELECT array_agg(query) FROM pg_stat_activity
 		WHERE datname = current_database() AND wait_event = 'relation' AND query !~ '^SELECT (DISTINCT machine_id|min\(restart_at\))'`))
 	require.NoError(t, locker.Close(t.Context()))
+}
+
+func damageCostsOneSession(t *testing.T, c *regenttest.Cluster) {
+	altered := run(t, c, sessions.New{Env: map[string]string{"A": "b"}, Restart: sessions.Always, MaxRestarts: 1}, untilReleased)
+	altered.await("running")
+	c.Tamper(`UPDATE sessions SET env = substr(env, 1, length(env) - 1) WHERE id = '` + altered.id + `'`)
+	altered.release()
+
+	// The broker cannot carry out the order to restart this one.
+	stuck := run(t, c, sessions.New{Restart: sessions.Always}, untilReleased)
+	stuck.await("running")
+	lock := postgrestest.Connect(t, c.DatabaseURL)
+	_, err := lock.Exec(t.Context(), `BEGIN; SELECT FROM sessions WHERE id = '`+stuck.id+`' FOR UPDATE`)
+	require.NoError(t, err)
+	stuck.release()
+	folder := filepath.Join(c.Brokers[0].Dir, "sessions", stuck.id)
+	regenttest.Await(t, "its end waits to be recorded", func() bool {
+		status, _ := runner.Folder(folder).Status()
+		return status.State.Final() && c.Count(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`) > 0
+	})
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "status.json"), []byte("damaged"), 0o600))
+	require.NoError(t, lock.Close(t.Context()))
+	regenttest.Await(t, "the order fails", func() bool {
+		log, _ := os.ReadFile(c.Mains[0].Log)
+		return strings.Contains(string(log), "is damaged")
+	})
+	require.EqualValues(t, 5, *run(t, c, sessions.New{}, `exit 5`).await("exited").ExitCode)
+	require.Contains(t, altered.await("failed").Error, "environment does not open")
+
+	require.NoError(t, os.Remove(filepath.Join(folder, "status.json")))
+	regenttest.Await(t, "once mended, it goes on", func() bool { return stuck.session().Attempt > 2 })
+	c.MustRegent("session", "stop", stuck.id)
+}
+
+func revocationAndPruning(t *testing.T, c *regenttest.Cluster) {
+	s, recent := run(t, c, sessions.New{Restart: sessions.Always}, `exec sleep 600`), run(t, c, sessions.New{}, `true`)
+	s.await("running")
+	recent.await("exited")
+	c.MustRegent("machine", "revoke", "m1")
+	s.await("unknown")
+	c.MustRegent("session", "stop", s.id)
+	require.Contains(t, s.await("lost").Error, "may still be running")
+
+	c.MustRegent("session", "archive", s.id)
+	c.Tamper(`UPDATE sessions SET archived_at = archived_at - interval '91 days' WHERE archived_at IS NOT NULL`)
+	c.MustRegent("session", "archive", recent.id)
+	unarchived := listed(c, "")
+	c.Mains[0].Kill()
+	c.Heal()
+	regenttest.Await(t, "a new term prunes the old ones", func() bool { return len(listed(c, "archived=true")) < 3 })
+	require.Equal(t, []string{recent.id}, listed(c, "archived=true"))
+	require.Equal(t, unarchived, listed(c, ""))
 }
 
 // awaitMarks waits while the leader raises its mark, as it does twice a second.

@@ -69,6 +69,8 @@ type Session struct {
 const (
 	// away is true of a session that may be running.
 	away = `(s.state = 'running' OR s.state = 'pending' AND s.sent_in IS NOT NULL)`
+	// onRevoked is true of a session whose machine will never be heard from again.
+	onRevoked = `s.machine_id IN (SELECT id FROM machines WHERE revoked_at IS NOT NULL)`
 	// columns reads a Session from a row named s.
 	columns = `s.id, (SELECT name FROM people WHERE id = s.person_id) AS person, (SELECT name FROM machines WHERE id = s.machine_id) AS machine,
 		coalesce(s.project, '') AS project, s.command, s.dir, s.restart, s.max_restarts, s.time_limit_seconds, s.grace_seconds, s.state, s.attempt,

@@ -25,7 +25,22 @@ func (s *Service) stop(ctx context.Context, c *api.Change, in stopRequest) (Sess
 	if err := s.Stop(ctx, c.Tx, session.ID); err != nil {
 		return Session{}, err
 	}
+	if err := s.giveUp(ctx, c.Tx, session.ID); err != nil {
+		return Session{}, err
+	}
 	return s.reread(ctx, c.Tx, session.ID)
+}
+
+// giveUp closes the record of a session whose machine is revoked, and so will
+// never report its end. Only a person's stop does this.
+func (s *Service) giveUp(ctx context.Context, tx *authority.Tx, id string) error {
+	ended, err := authority.All[Session](ctx, tx, `UPDATE sessions s SET state = 'lost', exit_code = NULL, ended_at = now(),
+			error = 'its machine was revoked, so the command could not be stopped and may still be running there'
+		WHERE id = $1 AND ended_at IS NULL AND `+onRevoked+` RETURNING `+columns, id)
+	if err != nil {
+		return err
+	}
+	return runHooks(ctx, tx, s.OnEnd, ended)
 }
 
 // Stop asks sessions to end once tx commits, and passes over those that have.

@@ -2,9 +2,8 @@ package sessions
 
 import (
 	"context"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/broker/link"
@@ -32,17 +31,22 @@ func (s *Service) Workers() []authority.Worker {
 // supervise attends to every linked machine for the whole term.
 func (s *Service) supervise(ctx context.Context, term *authority.Term) error {
 	s.Links.Each(ctx, func(ctx context.Context, l *machines.Link) {
-		for {
-			err := s.attend(ctx, term, l)
-			select {
-			case <-time.After(retryMachine):
-				s.Log.Warn("cannot supervise a machine", "who", l.Machine.Name, "error", err)
-			case <-ctx.Done():
-				return
-			}
-		}
+		s.persist(ctx, l, func() error { return s.attend(ctx, term, l) })
 	})
 	return nil
+}
+
+// persist repeats work, which returns only when it fails, until ctx ends.
+func (s *Service) persist(ctx context.Context, l *machines.Link, work func() error) {
+	for {
+		err := work()
+		select {
+		case <-time.After(retryMachine):
+			s.Log.Warn("cannot supervise a machine", "who", l.Machine.Name, "error", err)
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // attend shows a broker what is on record of it, and then keeps the two in
@@ -61,10 +65,19 @@ func (s *Service) attend(ctx context.Context, term *authority.Term, l *machines.
 	if record.Outstanding {
 		s.desk(l.Machine.ID).Notify()
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.collect(ctx, term, l, record.Following) })
-	group.Go(func() error { return s.dispatch(ctx, term, l, woken) })
-	return group.Wait()
+	var dispatching sync.WaitGroup
+	defer dispatching.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// An order that keeps failing must not cut off the news of other sessions.
+	dispatching.Go(func() {
+		s.persist(ctx, l, func() error {
+			err := s.dispatch(ctx, term, l, woken)
+			s.desk(l.Machine.ID).Notify() // which closes woken, so the next round starts at once
+			return err
+		})
+	})
+	return s.collect(ctx, term, l, record.Following)
 }
 
 func (s *Service) sweep(ctx context.Context, _ *authority.Term) error {
