@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -70,14 +71,16 @@ func TestARunOutlivesItsLeader(t *testing.T) {
 	c := regenttest.Start(t, regenttest.Options{Mains: 3, Brokers: 1})
 	dir := t.TempDir()
 	run := c.Command(t.Context(), "run", "--dir", dir, "--", "sh", "-c",
-		`echo ran >> runs; echo "before ${TMUX:+in tmux}"; until [ -e go ]; do sleep 0.05; done; echo after; exit 7`)
+		`echo ran >> runs; echo $REGENT_SESSION; until [ -e go ]; do sleep 0.05; done; echo after; exit 7`)
 	stdout, err := run.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, run.Start())
 	out := bufio.NewReader(stdout)
 	line, err := out.ReadString('\n')
 	require.NoError(t, err)
-	require.Equal(t, "before in tmux\n", line)
+	regenttest.Await(t, "it is in the broker's tmux", func() bool {
+		return exec.Command("tmux", "-S", filepath.Join(c.Brokers[0].Dir, "tmux.sock"), "has-session", "-t", "="+strings.TrimSpace(line)).Run() == nil
+	})
 
 	c.Leader().Kill()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o600))

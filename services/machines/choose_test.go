@@ -20,7 +20,7 @@ func TestLabelsChooseTheLeastBusy(t *testing.T) {
 	for _, name := range []string{"big", "small", "mac"} {
 		c.Simulate(name)
 	}
-	c.edit(`UPDATE machines SET vitals = '{"cpus": 3}' WHERE name = 'big'`)
+	c.Tamper(`UPDATE machines SET vitals = '{"cpus": 3}' WHERE name = 'big'`)
 	c.MustRegent("machine", "label", "big", " OS = Linux ,gpu=yes", "spare=1")
 	c.MustRegent("machine", "label", "small", "os=linux")
 	assert.Equal(t, "Machine big has the labels gpu=yes,os=linux.", c.MustRegent("machine", "label", "big", "--remove", "SPARE"))
@@ -58,7 +58,7 @@ func TestLabelsChooseTheLeastBusy(t *testing.T) {
 	assert.Equal(t, http.StatusConflict, status(launch("big")))
 	name, _ = choose(linux)
 	assert.EqualValues(t, "small", name)
-	c.edit(`UPDATE machines SET offline_since = now() WHERE name = 'small'`)
+	c.Tamper(`UPDATE machines SET offline_since = now() WHERE name = 'small'`)
 	_, err = choose(linux)
 	assert.ErrorAs(t, err, &machines.UnavailableError{})
 	c.MustRegent("machine", "undrain", "big")

@@ -44,7 +44,7 @@ func TestEnrolment(t *testing.T) {
 	t.Run("a token lasts ten minutes", func(t *testing.T) {
 		_, request := regenttest.NewKey(t)
 		claim := identity.Claim{Secret: c.Invite("late"), Request: request}
-		c.edit(`UPDATE invitations SET expires_at = expires_at - interval '10 minutes' WHERE name = 'late'`)
+		c.Tamper(`UPDATE invitations SET expires_at = expires_at - interval '10 minutes' WHERE name = 'late'`)
 		assert.Equal(t, http.StatusUnauthorized, status(enroll(claim, "")))
 	})
 
@@ -64,7 +64,7 @@ func TestEnrolment(t *testing.T) {
 	t.Run("a spent token repeats a lost reply, and renews nothing", func(t *testing.T) {
 		s := c.Simulate("again")
 		require.NoError(t, enroll(s.Claim, ""))
-		c.edit(`UPDATE invitations SET expires_at = now() - interval '25 hours' WHERE name = 'again'`)
+		c.Tamper(`UPDATE invitations SET expires_at = now() - interval '25 hours' WHERE name = 'again'`)
 		assert.Equal(t, http.StatusUnauthorized, status(enroll(s.Claim, "")))
 	})
 

@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/broker/link"
@@ -62,15 +61,6 @@ func (c fleet) awaitItem() inbox.Item {
 	items := c.inbox()
 	require.Len(c.t, items, 1)
 	return items[0]
-}
-
-// edit writes past the fence, as the passing of time or a lost commit would.
-func (c fleet) edit(sql string) {
-	c.t.Helper()
-	require.NoError(c.t, pgx.BeginFunc(c.t.Context(), c.DB, func(tx pgx.Tx) error {
-		_, err := tx.Exec(c.t.Context(), `SELECT regent_admit(); `+sql)
-		return err
-	}))
 }
 
 // keep links a simulated broker to every main until the test or stop ends it.

@@ -111,7 +111,7 @@ func TestTheOldCertificateRetiresAtFirstUseOrAfterADay(t *testing.T) {
 	// due returns a machine with its old and its new certificate, not yet used.
 	due := func(name string, delivered error) (old, renewed regenttest.Simulated) {
 		old = c.Simulate(name)
-		c.edit(`UPDATE machines SET renew_at = now() WHERE name = '` + name + `'`)
+		c.Tamper(`UPDATE machines SET renew_at = now() WHERE name = '` + name + `'`)
 		key, request := regenttest.NewKey(t)
 		certificates := make(chan []byte, 1000)
 		stop := c.keep(old,
@@ -139,7 +139,7 @@ func TestTheOldCertificateRetiresAtFirstUseOrAfterADay(t *testing.T) {
 
 	unreached, _ := due("unreached", os.ErrPermission)
 	old, renewed = due("quiet", nil)
-	c.edit(`UPDATE machines SET next_delivered_at = next_delivered_at - interval '24 hours'`)
+	c.Tamper(`UPDATE machines SET next_delivered_at = next_delivered_at - interval '24 hours'`)
 	retires(old)
 	assert.True(t, c.admits(leader, renewed))
 	assert.True(t, c.admits(leader, unreached), "it never saved the new one")
@@ -157,7 +157,7 @@ func (c fleet) expire(b *rig.Broker, grant link.Grant) {
 		grant.Certificate = c.issuer(grant)(request.PublicKey, time.Now().AddDate(0, 0, -1))
 		return grant, nil
 	}))
-	c.edit(`UPDATE machines SET expires_at = expires_at - interval '31 days', renew_at = renew_at - interval '31 days' WHERE name = '` + b.Name + `'`)
+	c.Tamper(`UPDATE machines SET expires_at = expires_at - interval '31 days', renew_at = renew_at - interval '31 days' WHERE name = '` + b.Name + `'`)
 }
 
 func TestAnExpiredMachineReturnsWithOneApproval(t *testing.T) {

@@ -42,7 +42,7 @@ func TestRevocationCutsEveryLinkAndOutlastsRestarts(t *testing.T) {
 	assert.Contains(t, c.Regent("run", "--machine", "bad", "--", "true").Stderr, "machine bad is revoked")
 
 	t.Log("the database loses the revocation")
-	c.edit(`UPDATE machines SET revoked_at = NULL`)
+	c.Tamper(`UPDATE machines SET revoked_at = NULL`)
 	late := c.Simulate("late")
 	for _, m := range c.Mains {
 		assert.True(t, c.admits(m, late))

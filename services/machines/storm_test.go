@@ -34,7 +34,7 @@ func TestAThousandBrokersReconnectAtOnce(t *testing.T) {
 		require.NoError(t, err)
 		brokers, keyIDs = append(brokers, first.With(key, issue(key.Public(), time.Now().AddDate(0, 0, 20)))), append(keyIDs, link.KeyID(public))
 	}
-	c.edit(`INSERT INTO machines (id, name, key_id, expires_at, renew_at)
+	c.Tamper(`INSERT INTO machines (id, name, key_id, expires_at, renew_at)
 		SELECT key, key, key, now() + '20 days', now() + '10 days' FROM unnest('{` + strings.Join(keyIDs, ",") + `}'::text[]) key`)
 
 	var following atomic.Int32
