@@ -130,7 +130,7 @@ func (d *dispatch) start(ctx context.Context) error {
 func (d *dispatch) disable(e *entry, reason string) {
 	e.State, e.Reason, e.HeldFor = Disabled, reason, nil
 	d.record(e, plan.Forgo(e.state(), d.now, reason))
-	scheduleDisabled.Alert(d.tx, inbox.Notice{Key: e.ID, Subject: string(e.Name),
+	scheduleDisabled.Alert(d.tx, inbox.Notice{Key: e.ID, Subject: string(e.Name), PersonID: e.PersonID,
 		Message: fmt.Sprintf("Schedule %[1]s is disabled: %[2]s. Then run `regent schedule resume %[1]s`.", e.Name, reason)})
 	d.tx.Audit(authority.Entry{Actor: "scheduler", Action: "schedule.disable", Subject: string(e.Name)})
 }

@@ -112,6 +112,7 @@ func TestAccess(t *testing.T) {
 	s.Grant(first, []api.Name{}, []api.Name{})
 	s.awaitState("tick", scheduler.Disabled)
 	s.awaitAlerts("tick", "schedule.disabled")
+	assert.Equal(t, 1, s.Count(`SELECT count(*) FROM inbox WHERE kind = 'schedule.disabled' AND person_id = $1`, first.ID), "no other operator sees it")
 	assert.Equal(t, http.StatusForbidden, s.send(s.Token, http.MethodPost, "/tick/resume", nil).Status)
 	s.Grant(first, []api.Name{}, []api.Name{"m1"})
 	s.schedule("resume", "tick")

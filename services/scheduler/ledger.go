@@ -60,7 +60,7 @@ func (l *ledger) record(e *entry, p plan.Plan) {
 	case run.Succeeded():
 		l.recovered = append(l.recovered, e.ID)
 	default:
-		runFailed.Alert(l.tx, inbox.Notice{Key: e.ID, Subject: string(e.Name),
+		runFailed.Alert(l.tx, inbox.Notice{Key: e.ID, Subject: string(e.Name), PersonID: e.PersonID,
 			Message: fmt.Sprintf("A run of schedule %[1]s failed (%[2]s); `regent schedule history %[1]s` says more.", e.Name, run)})
 	}
 }
