@@ -6,11 +6,16 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/regent/regent/cluster"
 )
 
-// inspectTimeout is how long a silent database can pass for a healthy one.
-const inspectTimeout = 3 * time.Second
+const (
+	// inspectTimeout is how long a silent database can pass for a healthy one.
+	inspectTimeout = 3 * time.Second
+	startTries     = 5
+)
 
 // stored is the authority table's one row. It is zero in an unclaimed database.
 type stored struct {
@@ -70,16 +75,27 @@ func (db *DB) inspect(ctx context.Context) (s stored, err error) {
 	return s, err
 }
 
+// inspectPatiently is for a main that starts beside a database that is slow to
+// let it in, as when both have just booted.
+func (db *DB) inspectPatiently(ctx context.Context) (s stored, err error) {
+	for range startTries {
+		if s, err = db.inspect(ctx); !errors.Is(err, context.DeadlineExceeded) && !pgconn.Timeout(err) || ctx.Err() != nil {
+			break
+		}
+	}
+	return s, err
+}
+
 // Owner returns the ID of the cluster that has claimed the database, if any has.
 func (db *DB) Owner(ctx context.Context) (string, error) {
-	s, err := db.inspect(ctx)
+	s, err := db.inspectPatiently(ctx)
 	return s.Cluster, err
 }
 
 // Check says why the given cluster must not use the database. An empty ID
 // stands for a cluster that is about to be founded.
 func (db *DB) Check(ctx context.Context, clusterID string) error {
-	s, err := db.inspect(ctx)
+	s, err := db.inspectPatiently(ctx)
 	if err != nil {
 		return err
 	}
