@@ -89,8 +89,12 @@ func (s *Service) showOne(ctx context.Context, q authority.Querier, r row) (Site
 
 func find(ctx context.Context, q authority.Querier, caller api.Caller, typed, lock string) (row, error) {
 	hostname, _ := ParseHostname(typed) // what is not a hostname is not a site
-	r, err := authority.One[row](ctx, q, `SELECT * FROM sites WHERE hostname = $1 AND $2 IN ('', person_id) `+lock, hostname, caller.SeesOnly())
-	return r, api.IfMissing(err, api.NotFound("no site is named %.80q; `regent site list` shows them", typed))
+	r, err := authority.One[row](ctx, q, `SELECT * FROM sites WHERE hostname = $1 `+lock, hostname)
+	missing := api.NotFound("no site is named %.80q; `regent site list` shows them", typed)
+	if err == nil && !caller.Sees(r.PersonID) {
+		return row{}, api.Hidden("%s", missing)
+	}
+	return r, api.IfMissing(err, missing)
 }
 
 // lock takes a site that the caller may change: an operator sees no other.
