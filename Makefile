@@ -39,7 +39,7 @@ check-ui: generate
 	cd ui && npm ci --ignore-scripts --no-audit --no-fund && npx tsc
 
 bench: runtime build
-	@ops/setup/need openssh-server openssh-client
+	@ops/setup/need openssh-server openssh-client restic
 	ETCD="$$($(ETCD))" CADDY="$$($(CADDY))" NOMAD="$$($(NOMAD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 

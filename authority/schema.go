@@ -70,10 +70,8 @@ func (schema Schema) migrate(term *Term) error {
 		if err != nil || version >= len(schema) {
 			return err
 		}
-		for _, m := range schema[version:] {
-			if err := tx.script(ctx, m.sql); err != nil {
-				return fmt.Errorf("apply migration %s: %w", m.name, err)
-			}
+		if err := schema[version:].apply(ctx, tx); err != nil {
+			return err
 		}
 		tx.Queue(`SELECT regent_fence_tables()`)
 		tx.Queue(`UPDATE authority SET schema_version = $1`, len(schema))

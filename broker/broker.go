@@ -94,6 +94,8 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 		link.Launch.Reply(s.launch),
 		link.Stop.Reply(s.stop),
 		link.Forget.Reply(s.forget),
+		link.Survivors.Reply(s.survivors),
+		link.Retell.Reply(s.retell),
 		link.ReadOutput.Reply(s.output),
 	}}
 	l.handlers = append(l.handlers, s.terminalHandlers(ports)...)

@@ -31,6 +31,9 @@ const (
 	CAFile = "ca.pem"
 )
 
+// ErrInUse begins the refusal of a folder that another process holds.
+var ErrInUse = errors.New("another main is using")
+
 // Folder is a main's private data folder. One process holds it at a time.
 type Folder struct {
 	dir   string
@@ -62,7 +65,7 @@ func OpenFolder(dir string) (*Folder, error) {
 	var err error
 	f.store, err = raftboltdb.New(raftboltdb.Options{Path: f.path(raftFile), BoltOptions: &bbolt.Options{Timeout: time.Second}})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("another main is using %s; stop it, or choose another --data-dir", dir)
+		return nil, fmt.Errorf("%w %s; stop it, or choose another --data-dir", ErrInUse, dir)
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", f.path(raftFile), err)
 	}

@@ -28,6 +28,10 @@ func (f *Folder) Found(name, address string) error {
 	if err != nil {
 		return err
 	}
+	return f.found(s, Roster{Cluster: rand.Text(), Generation: Generation{Counter: 1, ID: rand.Text()}}, name, address)
+}
+
+func (f *Folder) found(s secrets, roster Roster, name, address string) error {
 	first := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(f.id), Address: raft.ServerAddress(f.id)}}}
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(f.id)
@@ -43,7 +47,6 @@ func (f *Folder) Found(name, address string) error {
 			return fmt.Errorf("start the Raft log: %w", err)
 		}
 	}
-	roster := Roster{Cluster: rand.Text(), Generation: Generation{Counter: 1, ID: rand.Text()}}
 	return f.settle(s, roster.with(Main{ID: f.id, Name: name, Address: address}))
 }
 

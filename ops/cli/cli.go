@@ -105,6 +105,9 @@ REGENT_TOKEN and REGENT_CA_FILE, or else what 'regent login' has saved.`
 		a.whoami(),
 		a.audit(),
 		a.dns(),
+		a.backup(),
+		a.restore(),
+		a.activate(),
 		a.qualify(),
 	)
 	group(groupDaemons, "Daemons:",

@@ -79,6 +79,7 @@ sessions go on when it stops. REGENT_ENROLL stands in for --enroll.`,
 		Example: `  regent broker --data-dir ~/.regent --enroll "$TOKEN"
   regent broker --data-dir ~/.regent`,
 	}
+	cmd.AddCommand(a.brokerRepoint(), a.brokerFingerprint())
 	dataDirFlag(cmd, &dir, "this broker's private folder")
 	cmd.Flags().StringVar(&token, "enroll", "", "a `TOKEN` from 'regent machine invite'")
 	cmd.Flags().StringArrayVar(&roots, "root", nil, "start sessions only in this `FOLDER` or below; may be repeated")
@@ -117,18 +118,23 @@ func enroll(ctx context.Context, b *broker.Broker, text string) error {
 		return err
 	}
 	if ca, err := b.CA(); err == nil && !token.Names(ca) {
-		return errors.New("this data folder is enrolled in another cluster; use an empty one")
+		return errors.New("this data folder is enrolled in another cluster; use an empty one, or after a restore, `regent broker repoint`")
 	} else if !errors.Is(err, broker.ErrNotEnrolled) {
 		return err
 	}
-	hostname, _ := os.Hostname() // without one, the invitation must name the machine
 	leader := client.New(client.Config{Mains: token.Mains, TLS: token.TLS()})
 	defer leader.Close()
-	return b.Enroll(func(request []byte) (link.Grant, error) {
+	return b.Enroll(enrolment(ctx, leader, token))
+}
+
+// enrolment returns what redeems token for a certificate request.
+func enrolment(ctx context.Context, leader *client.Client, token identity.Token) func([]byte) (link.Grant, error) {
+	hostname, _ := os.Hostname() // without one, the invitation must name the machine
+	return func(request []byte) (link.Grant, error) {
 		return client.Post[link.Grant](ctx, leader, client.Path("machines"), machines.Enroll{
 			Claim: identity.Claim{Secret: token.Secret, Request: request}, Hostname: api.Name(hostname),
 		})
-	})
+	}
 }
 
 // runner is what the broker starts in tmux.

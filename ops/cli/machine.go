@@ -36,6 +36,7 @@ func (a *app) machine() *cobra.Command {
 		a.machineDrain("drain", true, "Start no new sessions on a machine", "Machine %s takes no new sessions. Those it has go on."),
 		a.machineDrain("undrain", false, "Let a drained machine take sessions again", "Machine %s takes new sessions."),
 		a.machineDowntime(),
+		a.machineSignpost(),
 		a.machineAction("renew", "Replace a machine's key now", "Machine %s gets a new key as soon as it is online."),
 		a.machineAction("revoke", "Shut a machine out for good", "Machine %s is revoked. What runs on it is now out of Regent's reach."),
 	)

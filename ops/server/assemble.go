@@ -10,6 +10,8 @@ import (
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/dns"
 	"github.com/regent/regent/dns/provider"
+	"github.com/regent/regent/ops/backup"
+	"github.com/regent/regent/ops/restore"
 	"github.com/regent/regent/publishing/certificates"
 	"github.com/regent/regent/publishing/frontdoor"
 	"github.com/regent/regent/publishing/sites"
@@ -52,6 +54,7 @@ func Schema() (authority.Schema, error) {
 		scheduler.Migrations,
 		dns.Migrations,
 		certificates.Migrations,
+		backup.Migrations,
 		sites.Migrations,
 	)
 }
@@ -80,6 +83,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	peopleService.OnRemove = append(peopleService.OnRemove, scheduleService.Dismiss)
 	peopleService.OnNarrow = append(peopleService.OnNarrow, identity.Withdraw, scheduler.AwaitPass, sessionService.Disown) // in this order, no run starts between them
 	vaultService := vault.NewService(node, db)
+	backupService := backup.New(node, db)
 	refusals := audit.NewRefusals(node)
 	providers, err := provider.NewRegistry(config.DNSSimulator)
 	if err != nil {
@@ -107,11 +111,18 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		audit.Routes(),
 		ledger.Routes(),
 		siteService.Routes(),
+		backupService.Routes(),
 		machineService.Routes(),
+		machineService.RepointRoutes(),
 		sessionService.Routes(),
 		(&terminals.Service{Sessions: sessionService}).Routes(),
 		scheduleService.Routes(),
-		inbox.Routes(inbox.Effects{sites.Request: siteService.Answer, machines.ReturnApproval: machines.AnswerReturn}),
+		inbox.Routes(inbox.Effects{
+			sites.Request: siteService.Answer, machines.ReturnApproval: machines.AnswerReturn,
+			sessions.Adoption:      sessionService.AnswerAdoption,
+			sessions.Held:          sessionService.AnswerHeld,
+			restore.PublishingHeld: restore.AnswerHeld,
+		}),
 	))
 	handler = frontdoor.BelieveMains(node.Keys(), frontdoor.Believe(config.Proxies, ui.Handler(handler, config.Log)))
 	workers := slices.Concat(
@@ -119,8 +130,10 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		[]authority.Worker{signin.Pruner(), peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
 		machineService.Workers(),
 		sessionService.Workers(),
-		ledger.Workers(),
-		siteService.Workers(),
+		[]authority.Worker{sessionService.Finder()},
+		backupService.Workers(),
+		restore.Publishers(db, ledger.Workers()...),
+		restore.Publishers(db, siteService.Workers()...),
 		[]authority.Worker{vaultService.Rotator(), refusals.Recorder()},
 		[]authority.Worker{scheduleService.Worker()},
 	)

@@ -43,6 +43,9 @@ func resume(ctx context.Context, config Config, folder *cluster.Folder, db *auth
 			return fmt.Errorf("%s belongs to another cluster than the token; join with an empty data folder", config.DataDir)
 		}
 	}
+	if err := folder.Place(string(config.Name), config.Advertise); err != nil {
+		return err
+	}
 	roster, err := folder.Roster()
 	if err != nil {
 		return err

@@ -22,6 +22,7 @@ var open = []string{
 	"GET /healthz", "GET /readyz", "GET /api/v1/openapi.json",
 	"POST /api/v1/cluster/mains", "POST /api/v1/machines", // an invitation is in the body
 	"POST /api/v1/returns", "GET /api/v1/returns/{key}", // an expired machine shows its key
+	"POST /api/v1/repoints", // a machine shows its key to a restored cluster
 	"POST /api/v1/sign-out", // a credential is in the body
 	"POST /api/v1/sign-in", "GET /api/v1/sign-in/passkey", "GET /api/v1/sign-up", "POST /api/v1/sign-up",
 	"POST /api/v1/pairings", "GET /api/v1/pairing-states/{id}", "POST /api/v1/pairings/claim",

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/authority/postgres"
 	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/ops/restore"
 	"github.com/regent/regent/publishing/frontdoor"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/mains"
@@ -46,6 +48,10 @@ type Config struct {
 
 // Run is the whole life of a main. When ctx ends, it hands over and stops.
 func Run(ctx context.Context, config Config) error {
+	err := restore.AwaitActivation(ctx, config.DataDir, config.Listen, cmp.Or(config.Advertise, config.Listen), config.Stdout, config.Log)
+	if err != nil || restore.Quarantined(config.DataDir) {
+		return err
+	}
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", config.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another --listen", err)

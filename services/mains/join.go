@@ -12,7 +12,7 @@ import (
 )
 
 // SharedDatabaseNeeded explains why a main with a private database stays alone.
-const SharedDatabaseNeeded = "mains need a shared database: found a new cluster with --database-url, and give each main that joins it the same one"
+const SharedDatabaseNeeded = "mains need a shared database: take a backup, move it to one with `regent restore --database-url`, and give each main that joins the same --database-url"
 
 const privateDatabase = "this cluster's one main runs a private PostgreSQL that no other can reach; " + SharedDatabaseNeeded
 

@@ -73,11 +73,16 @@ func (s *Service) remove(ctx context.Context, c *api.Change, in ref) (Person, er
 	if err != nil {
 		return Person{}, err
 	}
-	c.Tx.Queue(`UPDATE people SET removed_at = now(), password = NULL, totp_seed = NULL WHERE id = $1`, person.ID)
-	for _, table := range []string{"tokens", "links", "recovery_codes", "passkeys", "project_grants", "machine_grants"} {
-		c.Tx.Queue(`DELETE FROM `+table+` WHERE person_id = $1`, person.ID)
-	}
+	Strip(c.Tx, person.ID)
 	return person, narrow(ctx, c.Tx, person, slices.Concat(s.OnRemove, s.OnNarrow))
+}
+
+// Strip marks a person as removed, and ends their credentials and grants.
+func Strip(tx *authority.Tx, personID string) {
+	tx.Queue(`UPDATE people SET removed_at = coalesce(removed_at, now()), password = NULL, totp_seed = NULL WHERE id = $1`, personID)
+	for _, table := range []string{"tokens", "links", "recovery_codes", "passkeys", "project_grants", "machine_grants"} {
+		tx.Queue(`DELETE FROM `+table+` WHERE person_id = $1`, personID)
+	}
 }
 
 // narrow finishes a change after which the person is not an owner.

@@ -30,9 +30,10 @@ CREATE TABLE sessions (
     -- The round of dispatch that last sent its order. Empty asks for it to be
     -- sent; NULL also says that this attempt has never left the mains.
     sent_in            text,
+    held               boolean NOT NULL DEFAULT false, -- after a replacement, until an owner lets it be launched
     -- Whether its broker has yet to do something about it.
     outstanding        boolean NOT NULL GENERATED ALWAYS AS (
-        (state = 'pending' AND restart_at IS NULL)
+        (state = 'pending' AND restart_at IS NULL AND (NOT held OR stop_requested_at IS NOT NULL))
         OR (state = 'running' AND stop_requested_at IS NOT NULL)
         OR (archived_at IS NOT NULL AND NOT forgotten)) STORED
 );

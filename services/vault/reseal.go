@@ -30,16 +30,25 @@ type found struct {
 	Size     int
 }
 
+// resealer puts what earlier keys sealed under the current one.
+type resealer struct {
+	db    authority.Querier
+	keys  *cluster.Keyring
+	write writer
+}
+
+type writer func(context.Context, func(context.Context, *authority.Tx) error) error
+
 // resealAll looks in every bytea column, so that no feature has to declare one.
 // Only a sealed value starts with a key's label, and unwraps under that key.
-func (s *Service) resealAll(ctx context.Context, term *authority.Term, rotations []int64) error {
+func (s resealer) resealAll(ctx context.Context, rotations []int64) error {
 	columns, err := authority.All[column](ctx, s.db, `SELECT c.oid::regclass::text AS "table", quote_ident(a.attname) AS name
 		FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
 		WHERE c.relkind = 'r' AND c.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'authority'::regclass)
 			AND t.typsend = 'byteasend'::regproc AND a.attgenerated = '' AND NOT a.attisdropped
 		ORDER BY 1, 2`)
 	for _, c := range columns {
-		if failure := s.resealColumn(ctx, term, c, rotations); failure != nil { // one damaged value must not hold up the rest
+		if failure := s.resealColumn(ctx, c, rotations); failure != nil { // one damaged value must not hold up the rest
 			err = errors.Join(err, fmt.Errorf("re-seal %s.%s: %w", c.Table, c.Name, failure))
 		}
 	}
@@ -49,7 +58,7 @@ func (s *Service) resealAll(ctx context.Context, term *authority.Term, rotations
 // resealColumn walks the table in storage order, which needs no key or index.
 // Other writes move rows behind the walk, so it is done only when one look at
 // the whole table finds nothing.
-func (s *Service) resealColumn(ctx context.Context, term *authority.Term, c column, rotations []int64) error {
+func (s resealer) resealColumn(ctx context.Context, c column, rotations []int64) error {
 	start := pgtype.TID{Valid: true}
 	damaged := [][]byte{}
 	for after, progress := start, 0; ; {
@@ -82,7 +91,7 @@ func (s *Service) resealColumn(ctx context.Context, term *authority.Term, c colu
 				b.add(row, envelope)
 			}
 		}
-		done, err := b.write(ctx, term, c, rotations)
+		done, err := b.write(ctx, s.write, c, rotations)
 		if err != nil {
 			return err
 		}
@@ -103,8 +112,8 @@ func (b *batch) add(row found, envelope []byte) {
 
 // write leaves alone a value that has changed since it was read. It skips a row
 // that is locked, since waiting could deadlock with a user's request.
-func (b *batch) write(ctx context.Context, term *authority.Term, c column, rotations []int64) (done int, err error) {
-	err = term.Write(ctx, func(ctx context.Context, tx *authority.Tx) (err error) {
+func (b *batch) write(ctx context.Context, write writer, c column, rotations []int64) (done int, err error) {
+	err = write(ctx, func(ctx context.Context, tx *authority.Tx) (err error) {
 		done, err = authority.Value[int](ctx, tx, fmt.Sprintf(`WITH done AS (
 				UPDATE %[1]s t SET %[2]s = overlay(t.%[2]s PLACING ($3::bytea[])[array_position($1::tid[], t.ctid)] FROM 1)
 				WHERE t.ctid = ANY(ARRAY(SELECT ctid FROM %[1]s WHERE ctid = ANY($1) FOR NO KEY UPDATE SKIP LOCKED))

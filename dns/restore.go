@@ -1,0 +1,24 @@
+package dns
+
+import (
+	"context"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/cluster"
+)
+
+// Replace stamps with a replacement's keys the rows that the old keys prove. It
+// returns the zones.
+func Replace(ctx context.Context, tx *authority.Tx, old, replacement *cluster.Keyring) ([]string, error) {
+	records, err := New(Config{Keys: old}).read(ctx, tx, `true`)
+	if err != nil {
+		return nil, err
+	}
+	l := New(Config{Keys: replacement})
+	for _, r := range records {
+		if r.State != Unproven {
+			tx.Queue(`UPDATE dns_records SET stamp = $4 WHERE (name, type, text) = ($1, $2, $3)`, r.Name, r.Type, r.Text, l.stamp(r))
+		}
+	}
+	return authority.Values[string](ctx, tx, `SELECT name FROM dns_zones ORDER BY name`)
+}

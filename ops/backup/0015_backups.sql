@@ -1,0 +1,80 @@
+-- The public half of the recovery kit. It is sealed so that no edit of this row
+-- can have backups encrypted to somebody else.
+CREATE TABLE backup_kit (
+    only_row   boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    recipient  bytea NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE backup_targets (
+    address       text COLLATE "C" PRIMARY KEY,
+    every_seconds integer NOT NULL,
+    keep_hourly   integer NOT NULL,
+    keep_daily    integer NOT NULL,
+    keep_monthly  integer NOT NULL,
+    created_at    timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE backups (
+    id           text COLLATE "C" PRIMARY KEY,
+    target       text COLLATE "C" NOT NULL REFERENCES backup_targets ON DELETE CASCADE,
+    generation   text NOT NULL, -- its ID
+    scheduled    boolean NOT NULL,
+    state        text NOT NULL DEFAULT 'requested' CHECK (state IN ('requested', 'running', 'good', 'failed', 'interrupted')),
+    bytes        bigint NOT NULL DEFAULT 0,
+    error        text NOT NULL DEFAULT '',
+    requested_at timestamptz NOT NULL DEFAULT now(),
+    taken_at     timestamptz,
+    finished_at  timestamptz
+);
+CREATE INDEX ON backups (target, state);
+
+-- Trust that was taken away. A backup holds this table too, so an entry of a
+-- target's record came after the backup exactly if its ID is missing here.
+CREATE TABLE revocations (
+    id     text PRIMARY KEY DEFAULT gen_random_uuid(),
+    at     timestamptz NOT NULL DEFAULT clock_timestamp(),
+    kind   text NOT NULL,
+    key    text[] NOT NULL,
+    unsent text[] NOT NULL -- the targets that lack it
+);
+CREATE INDEX ON revocations (at) WHERE unsent <> '{}';
+
+-- Its arguments are the kind, and then the columns of the key.
+CREATE FUNCTION regent_revoked() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    changed jsonb := to_jsonb(CASE TG_OP WHEN 'DELETE' THEN OLD ELSE NEW END);
+    key     text[] := ARRAY(SELECT changed ->> name FROM unnest(TG_ARGV[1:]) name);
+    back    boolean := false;
+BEGIN
+    IF current_setting('regent.restoring', true) = 'on' THEN
+        RETURN NULL;
+    END IF;
+    IF TG_OP = 'DELETE' AND TG_NARGS = 3 THEN -- grants are changed by deleting them all and adding some back
+        EXECUTE format('SELECT EXISTS (SELECT FROM %I WHERE %I = $1 AND %I = $2)', TG_TABLE_NAME, TG_ARGV[1], TG_ARGV[2]) INTO back USING key[1], key[2];
+    END IF;
+    IF NOT back THEN
+        INSERT INTO revocations (kind, key, unsent) VALUES (TG_ARGV[0], key, ARRAY(SELECT address FROM backup_targets));
+    END IF;
+    RETURN NULL;
+END $$;
+
+-- Triggers, so that no way of revoking can forget the record.
+CREATE TRIGGER revoked AFTER UPDATE OF revoked_at ON machines FOR EACH ROW
+    WHEN (OLD.revoked_at IS NULL AND NEW.revoked_at IS NOT NULL) EXECUTE FUNCTION regent_revoked('machine', 'id');
+CREATE TRIGGER revoked AFTER UPDATE OF removed_at ON people FOR EACH ROW
+    WHEN (OLD.removed_at IS NULL AND NEW.removed_at IS NOT NULL) EXECUTE FUNCTION regent_revoked('person', 'id');
+CREATE TRIGGER demoted AFTER UPDATE OF role ON people FOR EACH ROW
+    WHEN (OLD.role <> NEW.role AND (OLD.role = 'owner' OR NEW.role = 'viewer')) EXECUTE FUNCTION regent_revoked('role', 'id', 'role');
+CREATE TRIGGER changed_sign_in AFTER UPDATE OF password, totp_seed ON people FOR EACH ROW
+    WHEN (NEW.removed_at IS NULL AND (OLD.password IS NOT NULL AND OLD.password IS DISTINCT FROM NEW.password OR OLD.totp_seed IS NOT NULL AND NEW.totp_seed IS NULL))
+    EXECUTE FUNCTION regent_revoked('password', 'id');
+CREATE TRIGGER revoked AFTER DELETE ON tokens FOR EACH ROW
+    WHEN (OLD.kind = 'token' AND OLD.expires_at > now()) EXECUTE FUNCTION regent_revoked('token', 'id');
+CREATE TRIGGER revoked AFTER DELETE ON passkeys FOR EACH ROW EXECUTE FUNCTION regent_revoked('passkey', 'id');
+CREATE CONSTRAINT TRIGGER revoked AFTER DELETE ON project_grants INITIALLY DEFERRED FOR EACH ROW
+    EXECUTE FUNCTION regent_revoked('project grant', 'person_id', 'project');
+CREATE CONSTRAINT TRIGGER revoked AFTER DELETE ON machine_grants INITIALLY DEFERRED FOR EACH ROW
+    EXECUTE FUNCTION regent_revoked('machine grant', 'person_id', 'machine_id');
+CREATE CONSTRAINT TRIGGER revoked AFTER DELETE ON secret_grants INITIALLY DEFERRED FOR EACH ROW
+    EXECUTE FUNCTION regent_revoked('secret grant', 'secret', 'project');

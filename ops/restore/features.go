@@ -1,0 +1,115 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/dns"
+	"github.com/regent/regent/ops/backup"
+	"github.com/regent/regent/ops/backup/record"
+	"github.com/regent/regent/publishing/certificates"
+	"github.com/regent/regent/services/identity"
+	"github.com/regent/regent/services/machines"
+	"github.com/regent/regent/services/people"
+	"github.com/regent/regent/services/scheduler"
+	"github.com/regent/regent/services/sessions"
+	"github.com/regent/regent/services/vault"
+)
+
+// This file is the one place where features are wired into a restore.
+
+// prepare makes a loaded database safe to activate.
+func (j *job) prepare(ctx context.Context, tx *authority.Tx, old, keys *cluster.Keyring) error {
+	if err := vault.Restored(ctx, tx, keys); err != nil {
+		return err
+	}
+	backup.Restored(tx, j.manifest)
+	identity.Restored(tx)
+	people.Restored(tx)
+	sessions.Restored(tx)
+	tx.Audit(authority.Entry{Actor: "host", Action: "backup.restore", Subject: string(j.Backup)})
+	if err := j.state.Plan.apply(ctx, tx, j.recorded); err != nil || !j.Replacement {
+		return err
+	}
+	return j.state.Plan.replace(ctx, tx, old, keys, j.KeepMachines)
+}
+
+// replace takes away all that the old cluster, or whoever has its keys, could use.
+func (p *Plan) replace(ctx context.Context, tx *authority.Tx, old, keys *cluster.Keyring, keep []string) (err error) {
+	backup.Replace(tx)
+	people.Replace(tx)
+	if p.KeptMachines, p.RevokedMachines, err = machines.Replace(ctx, tx, keep); err != nil {
+		return err
+	}
+	var errs [5]error // after one fails, the transaction refuses the rest
+	p.Credentials, p.Secrets, errs[0] = vault.Replace(ctx, tx)
+	p.PausedSchedules, errs[1] = scheduler.Replace(ctx, tx)
+	p.HeldSessions, errs[2] = sessions.Replace(ctx, tx)
+	p.Certificates, errs[3] = certificates.Replace(ctx, tx)
+	if p.HeldZones, errs[4] = dns.Replace(ctx, tx, old, keys); len(p.HeldZones) > 0 {
+		holdPublishing(tx, p.HeldZones)
+	}
+	return errors.Join(errs[:]...)
+}
+
+func activated(ctx context.Context, tx *authority.Tx) error {
+	return (&scheduler.Service{Sessions: &sessions.Service{}}).Activated(ctx, tx)
+}
+
+// apply repeats the revocations that the database lacks.
+func (p *Plan) apply(ctx context.Context, tx *authority.Tx, recorded record.Record) error {
+	missing, err := backup.Missing(ctx, tx, recorded.Revocations)
+	if err != nil {
+		return err
+	}
+	for _, r := range missing {
+		if err := repeat(ctx, tx, r); err != nil {
+			return err
+		}
+		tx.Audit(authority.Entry{Actor: "host", Action: "backup.revoke", Subject: r.Kind + " " + strings.Join(r.Key, " ")})
+	}
+	people.EnsureOwner(tx)
+	p.Revocations, p.Highest = append(p.Revocations, missing...), max(p.Highest, recorded.Highest)
+	if recorded.CompleteAt.After(p.RecordedAt) {
+		p.RecordedAt = recorded.CompleteAt
+	}
+	return nil
+}
+
+// repeat knows each kind that the triggers of package backup record.
+func repeat(ctx context.Context, tx *authority.Tx, r record.Revocation) error {
+	var key [2]string
+	copy(key[:], r.Key)
+	disown := func() error { return (&sessions.Service{}).Disown(ctx, tx, key[0]) }
+	switch r.Kind {
+	case "machine":
+		return machines.RevokeAgain(ctx, tx, key[0])
+	case "person":
+		people.Strip(tx, key[0])
+		return errors.Join((&scheduler.Service{}).Dismiss(ctx, tx, key[0]), disown())
+	case "role":
+		people.DemoteAgain(tx, key[0], key[1])
+		return disown()
+	case "password":
+		people.ForgetSignIn(tx, key[0])
+	case "token":
+		tx.Queue(`DELETE FROM tokens WHERE id = $1`, key[0])
+	case "passkey":
+		tx.Queue(`DELETE FROM passkeys WHERE id = $1`, key[0])
+	case "project grant":
+		tx.Queue(`DELETE FROM project_grants WHERE person_id = $1 AND project = $2`, key[0], key[1])
+		return disown()
+	case "machine grant":
+		tx.Queue(`DELETE FROM machine_grants WHERE person_id = $1 AND machine_id = $2`, key[0], key[1])
+		return disown()
+	case "secret grant":
+		tx.Queue(`DELETE FROM secret_grants WHERE secret = $1 AND project = $2`, key[0], key[1])
+	default:
+		return fmt.Errorf("the record revokes a %q, which this regent does not know; upgrade it", r.Kind)
+	}
+	return nil
+}

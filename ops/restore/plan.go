@@ -1,0 +1,75 @@
+package restore
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/regent/regent/ops/backup/archive"
+	"github.com/regent/regent/ops/backup/record"
+	"github.com/regent/regent/ops/backup/target"
+)
+
+// Plan is what a restore has done, and so what its activation will bring about.
+type Plan struct {
+	Backup         archive.ID     `json:"backup"`
+	From           target.Address `json:"from"`
+	Cluster        string         `json:"cluster"`
+	TakenAt        time.Time      `json:"taken_at"`
+	Rows           int64          `json:"rows"`
+	SharedDatabase bool           `json:"shared_database"`
+
+	Highest     uint64              `json:"highest_generation"`
+	RecordedAt  time.Time           `json:"record_complete_at,omitzero"`
+	Revocations []record.Revocation `json:"revocations,omitempty"` // made after the backup
+
+	Replacement     bool     `json:"replacement"`
+	KeptMachines    []string `json:"kept_machines,omitempty"`
+	RevokedMachines []string `json:"revoked_machines,omitempty"`
+	PausedSchedules []string `json:"paused_schedules,omitempty"`
+	HeldSessions    []string `json:"held_sessions,omitempty"`
+	HeldZones       []string `json:"held_zones,omitempty"`
+	Credentials     []string `json:"credentials_to_revoke,omitempty"`
+	Secrets         []string `json:"secrets_to_rotate,omitempty"`
+	Certificates    []string `json:"certificates_to_replace,omitempty"`
+}
+
+// String is the plan for a person to read.
+func (p Plan) String() string {
+	var out strings.Builder
+	say := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
+	list := func(what string, names []string) {
+		if len(names) > 0 {
+			say("  %s: %s", what, strings.Join(names, ", "))
+		}
+	}
+	say("Backup %s was taken at %s, and has %d rows.", p.Backup, p.TakenAt.Format(time.RFC3339), p.Rows)
+	if p.RecordedAt.IsZero() {
+		say("The target's record does not say how recent it is. Whatever was revoked after the backup may be back.")
+	} else {
+		say("The target's record is complete up to %s. Whatever was revoked after that is back.", p.RecordedAt.Format(time.RFC3339))
+	}
+	say("Revocations made after the backup, and applied: %d.", len(p.Revocations))
+	for _, r := range p.Revocations[:min(len(p.Revocations), 20)] {
+		say("  %s  %s %s", r.At.UTC().Format(time.RFC3339), r.Kind, strings.Join(r.Key, " "))
+	}
+	say("Activation starts a generation above %d. Logins and invitations are gone.", p.Highest)
+	if !p.Replacement {
+		say("Keys, passwords and API tokens are the old cluster's, and schedules and publishing will go on.")
+		say("If that cluster may be alive or compromised, restore with --prepare-replacement instead.")
+		return out.String()
+	}
+	say("\nThis is a replacement. The CA, the vault's key and the backup signing key are new.")
+	say("Every password, second factor, passkey and token is gone.")
+	list("Machines kept", p.KeptMachines)
+	list("Machines revoked", p.RevokedMachines)
+	list("Schedules paused", p.PausedSchedules)
+	list("Sessions held in the inbox", p.HeldSessions)
+	list("Publishing held in the inbox, for", p.HeldZones)
+	list("Credentials to revoke at their providers, and store anew", p.Credentials)
+	list("Secrets to rotate", p.Secrets)
+	list("Certificates to revoke and replace", p.Certificates)
+	say("\nTo get back in once the main runs, on its host: regent token reset --data-dir DIR")
+	say("Clients need the new DIR/ca.pem. No backup is taken until `regent backup kit` has made a new kit.")
+	return out.String()
+}
