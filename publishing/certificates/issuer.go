@@ -174,6 +174,11 @@ func (i *Issuer) issue(ctx context.Context, names []string) (chain, key []byte, 
 		return nil, nil, err
 	}
 	issued, err := i.acme.Issue(ctx, request)
+	// When a CA has lost the account, certmagic makes another but asks again with
+	// the old one, and then says only this. No order has been placed.
+	if err != nil && err.Error() == "no certificate chains" {
+		issued, err = i.acme.Issue(ctx, request)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
