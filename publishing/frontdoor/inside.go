@@ -24,7 +24,7 @@ func pass(keys *cluster.Keyring) string { return hex.EncodeToString(keys.Stamp("
 func Inside(node *cluster.Node) http.Handler {
 	roots := x509.NewCertPool()
 	roots.AddCert(node.Keys().CA())
-	door, pass := &Door{
+	return &Door{
 		Locate: func(context.Context) (string, bool) {
 			leader, leads := node.Leader()
 			return cmp.Or(leader.Address, node.Self().Address), leads
@@ -33,12 +33,8 @@ func Inside(node *cluster.Node) http.Handler {
 			TLSClientConfig:     &tls.Config{ServerName: cluster.InternalName, RootCAs: roots},
 			MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, DisableCompression: true,
 		},
-	}, pass(node.Keys())
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.Header = r.Header.Clone()
-		r.Header.Set(passHeader, pass)
-		door.ServeHTTP(w, r)
-	})
+		header: http.Header{passHeader: {pass(node.Keys())}},
+	}
 }
 
 // BelieveMains is Believe for requests from the doors that Inside makes.
