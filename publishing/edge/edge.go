@@ -25,7 +25,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/publishing/frontdoor"
 )
 
@@ -92,7 +91,7 @@ func (e *Edge) Serve(ctx context.Context, listeners ...net.Listener) {
 				e.serve(w, r)
 			}
 		})),
-		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader, ConnContext: withCork,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader, ConnContext: withConn,
 		HTTP2:    &http.HTTP2Config{WriteByteTimeout: stallTimeout},
 		ErrorLog: slog.NewLogLogger(e.config.Log.Handler(), slog.LevelDebug),
 	}
@@ -115,7 +114,10 @@ func (e *Edge) serve(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	x := &exchange{ResponseWriter: w, cancel: cancel, host: hostname(r.Host), client: peer.Addr().Unmap().WithZone("")}
-	x.proxied = within(e.config.Proxies, x.client)
+	// The loopback of a proxy on another host is not this main's, and may be a
+	// tunnel that anyone can enter.
+	c := ctx.Value(connKey{}).(*conn)
+	x.proxied = within(e.config.Proxies, x.client) || x.client.IsLoopback() && !c.client.IsLoopback()
 	if key := r.Header[probeHeader]; len(key) == 1 {
 		x.probe = subtle.ConstantTimeCompare([]byte(key[0]), []byte(e.config.ProbeKey)) == 1
 	}
@@ -143,7 +145,7 @@ func (e *Edge) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	r = r.WithContext(context.WithValue(ctx, exchangeKey{}, x))
 	if r.ProtoMajor == 1 { // else the connection is shared
-		x.cork, _ = ctx.Value(corkKey{}).(*link.Corked)
+		x.cork = &c.Corked
 	}
 	if r.ContentLength != 0 {
 		r.Body = &upload{r.Body, x}

@@ -36,6 +36,7 @@ func TestASiteSeesItsClientAndNoneOfRegentsCredentials(t *testing.T) {
 	assert.Equal(t, []string{"own=1"}, got.header["Set-Cookie"])
 	assert.NotContains(t, got.header, "Content-Type")
 	assert.Contains(t, r.get("https://"+app, http.Header{"Authorization": {"Bearer own"}}).body, "Bearer own")
+	assert.NotContains(t, r.get("https://"+app, http.Header{"Authorization": {"regent_SECRET"}}).body, "SECRET")
 }
 
 func TestAPrivateSiteAnswersOnlyLoopbackAndListedNetworks(t *testing.T) {
@@ -59,6 +60,28 @@ func TestAPrivateSiteAnswersOnlyLoopbackAndListedNetworks(t *testing.T) {
 
 	undeclared := start(t, site)
 	assert.Equal(t, "127.0.0.1", undeclared.get("https://"+app, from("198.51.100.1")).body)
+}
+
+func TestNobodyElsewherePassesForLoopback(t *testing.T) {
+	t.Parallel()
+	for _, proxies := range [][]string{nil, {"10.0.0.1"}} {
+		r := startFor(t, "10.0.0.1", func(http.ResponseWriter, *http.Request) {}, proxies...)
+		for _, claim := range []string{"", "127.0.0.1", "::1", "198.51.100.1, 127.0.0.1"} {
+			assert.Equal(t, http.StatusForbidden, r.get("https://"+app, from(claim)).status, "%q through %v", claim, proxies)
+		}
+		listed := *r.target
+		listed.Allow = []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")}
+		r.route(Route{app, &listed, &listed})
+		assert.Equal(t, http.StatusOK, r.get("https://"+app, from("10.0.0.2")).status)
+	}
+}
+
+func TestNoRequestsRideInsideAnUpgrade(t *testing.T) {
+	t.Parallel()
+	r := start(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Upgrade")) })
+	for asked, passed := range map[string]string{"websocket": "websocket", "h2c": "", "websocket, H2C": ""} {
+		assert.Equal(t, passed, r.get("https://"+app, http.Header{"Connection": {"Upgrade"}, "Upgrade": {asked}}).body)
+	}
 }
 
 func TestBodiesStreamBothWays(t *testing.T) {

@@ -18,7 +18,7 @@ type exchange struct {
 	http.ResponseWriter
 	host    string
 	client  netip.Addr
-	proxied bool // client is a declared proxy, which named no other
+	proxied bool // client is a declared proxy, or its loopback, and so could be anyone
 	probe   bool
 	target  *Target
 	cancel  context.CancelFunc

@@ -110,12 +110,12 @@ func (g *gate) Close() (err error) {
 	return err
 }
 
-type corkKey struct{}
+type connKey struct{}
 
-// withCork lets a request's handler reach the connection beneath its TLS.
-func withCork(ctx context.Context, c net.Conn) context.Context {
+// withConn lets a request's handler reach the connection beneath its TLS.
+func withConn(ctx context.Context, c net.Conn) context.Context {
 	if secure, ok := c.(*tls.Conn); ok {
-		return context.WithValue(ctx, corkKey{}, &secure.NetConn().(*conn).Corked)
+		return context.WithValue(ctx, connKey{}, secure.NetConn())
 	}
 	return ctx
 }

@@ -46,7 +46,30 @@ func newCertificate(t *testing.T, notAfter time.Time, names ...string) tls.Certi
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}
 }
 
+// farListener shows its loopback connections as coming from another address.
+type farListener struct {
+	net.Listener
+	peer net.IP
+}
+
+type farConn struct {
+	net.Conn
+	peer net.IP
+}
+
+func (l farListener) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	return farConn{c, l.peer}, err
+}
+
+func (c farConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: c.peer, Port: 1} }
+
 func start(t *testing.T, site http.HandlerFunc, proxies ...string) *rig {
+	return startFor(t, "127.0.0.1", site, proxies...)
+}
+
+// startFor is start, for an edge whose every connection seems to be from peer.
+func startFor(t *testing.T, peer string, site http.HandlerFunc, proxies ...string) *rig {
 	server := httptest.NewServer(site)
 	t.Cleanup(server.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -64,7 +87,7 @@ func start(t *testing.T, site http.HandlerFunc, proxies ...string) *rig {
 	}})
 	r.route(Route{app, r.target, r.target})
 	var serving sync.WaitGroup
-	serving.Go(func() { r.Serve(t.Context(), listener) })
+	serving.Go(func() { r.Serve(t.Context(), farListener{listener, net.ParseIP(peer)}) })
 	t.Cleanup(serving.Wait)
 	return r
 }

@@ -22,7 +22,12 @@ func cleanRequest(h http.Header) {
 			delete(h, name)
 		}
 	}
-	drop(h, "Authorization", func(value string) bool { return strings.Contains(value, " "+ownPrefix) })
+	drop(h, "Authorization", func(value string) bool {
+		return slices.ContainsFunc(strings.Fields(value), func(word string) bool { return strings.HasPrefix(word, ownPrefix) })
+	})
+	// HTTP/2 inside an upgrade would carry requests that the edge never sees, with
+	// any Host, such as that of a private site on the same port.
+	drop(h, "Upgrade", func(protocols string) bool { return strings.Contains(strings.ToLower(protocols), "h2") })
 	for i, line := range h["Cookie"] {
 		if strings.Contains(line, ownPrefix) {
 			h["Cookie"][i] = strings.TrimSpace(strings.Join(slices.DeleteFunc(strings.Split(line, ";"), regentCookie), ";"))
