@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,6 +68,7 @@ type published struct {
 
 	mu    sync.Mutex
 	ports map[int]publishedPort
+	last  link.PortList
 }
 
 type publishedPort struct {
@@ -85,13 +87,14 @@ func (p *published) handlers() []link.Handler {
 	return []link.Handler{link.Publish.Reply(p.publish), link.Reach.Stream(p.reach)}
 }
 
-func (p *published) publish(ctx context.Context, ports []int) (struct{}, error) {
+func (p *published) publish(_ context.Context, list link.PortList) (struct{}, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if ctx.Err() != nil { // a successor's list may be here already
-		return struct{}{}, ctx.Err()
+	if !list.By.Supersedes(p.last.By) || list.By == p.last.By && list.Serial < p.last.Serial {
+		return struct{}{}, errors.New("a later list of ports is here already")
 	}
-	slices.Sort(ports)
+	p.last = list
+	ports := slices.Sorted(slices.Values(list.Ports))
 	if slices.Equal(ports, slices.Sorted(maps.Keys(p.ports))) {
 		return struct{}{}, nil
 	}

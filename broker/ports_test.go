@@ -23,21 +23,22 @@ func TestWithoutAuthorityOnlyPublishedPortsOpen(t *testing.T) {
 		require.NoError(t, err)
 		return refusal
 	}
-	publish := func(epoch uint64, ports ...int) error {
+	publish := func(epoch, serial uint64, ports ...int) error {
 		m.authority.Epoch = epoch
-		_, err := link.Publish.Call(m.ctx(), m.conn, m.authority, ports)
+		_, err := link.Publish.Call(m.ctx(), m.conn, m.authority, link.PortList{By: m.authority, Serial: serial, Ports: ports})
 		return err
 	}
 	assert.Equal(t, link.ErrUnpublished, reach())
-	require.NoError(t, publish(1, port))
+	require.NoError(t, publish(1, 7, port))
 	assert.Empty(t, reach())
 
 	m.broker.Kill()
 	m.startBroker()
 	assert.Empty(t, reach(), "it is kept on disk")
 
-	require.NoError(t, publish(2))
-	require.ErrorContains(t, publish(1, port), "stale")
+	require.NoError(t, publish(2, 2))
+	require.ErrorContains(t, publish(1, 8, port), "stale")
+	require.ErrorContains(t, publish(2, 1, port), "a later list")
 	assert.Equal(t, link.ErrUnpublished, reach())
 }
 

@@ -13,12 +13,20 @@ import (
 
 var (
 	// Publish tells a broker all the ports that any main may reach on it.
-	Publish = Command[[]int, struct{}]{"publish"}
+	Publish = Command[PortList, struct{}]{"publish"}
 	// Reach connects to a published port. After a Refusal that is empty, the main
 	// sends plain bytes, and the broker chunks: a length and then that many bytes.
 	// Only a chunk of none is a clean end.
 	Reach = Query[int, Refusal]{"reach"}
 )
+
+// PortList is a machine's published ports. A broker that wakes from a pause finds
+// several lists waiting and takes them in any order, so each says which it is.
+type PortList struct {
+	By     Authority `json:"by"`
+	Serial uint64    `json:"serial"` // rises with each list of one authority
+	Ports  []int     `json:"ports"`
+}
 
 // Refusal is why a port could not be reached.
 type Refusal string

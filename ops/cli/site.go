@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -111,6 +113,9 @@ move to a new port only once a probe has passed there.`,
 		site, err := getSite(ctx, c, args[0])
 		if err != nil {
 			return err
+		}
+		if slices.Contains([]sites.State{sites.Requested, sites.Denied, sites.Unpublishing}, site.State) { // what would stay is nobody's approved choice
+			return fmt.Errorf("%s is not published (it is %s); `regent publish` does that", site.Hostname, site.State)
 		}
 		given := cmd.Flags().Changed
 		f.FrontDoor, f.Machine = site.FrontDoor, cmp.Or(f.Machine, site.Machine)

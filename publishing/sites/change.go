@@ -52,10 +52,7 @@ func (s *Service) create(ctx context.Context, c *api.Change, in NewSite) (Site, 
 	case r.Wanted != nil || r.Requested != nil && !c.Caller.Controls(r.PersonID):
 		return Site{}, api.Conflict("%s is a site already; `regent site retarget` changes one", hostname)
 	}
-	r.Hostname, r.PersonID, r.CreatedAt, r.ProbedAt = hostname, c.Caller.ID, time.Now().UTC().Truncate(time.Microsecond), nil
-	if r.Zone, err = s.ledger.ZoneOf(ctx, c.Tx, hostname); err != nil {
-		return Site{}, err
-	}
+	r.Hostname = hostname
 	return s.change(ctx, c, r, in.Spec)
 }
 
@@ -75,6 +72,13 @@ func (s *Service) checkReserved(hostname record.Name, frontDoor bool) error {
 
 // change gives a locked site a new target, or asks an owner to.
 func (s *Service) change(ctx context.Context, c *api.Change, r row, spec Spec) (Site, error) {
+	if r.Wanted == nil { // it starts afresh: having once asked for a name gives no hold on it
+		zone, err := s.ledger.ZoneOf(ctx, c.Tx, r.Hostname)
+		if err != nil {
+			return Site{}, err
+		}
+		r.Zone, r.PersonID, r.CreatedAt, r.ProbedAt = zone, c.Caller.ID, time.Now().UTC().Truncate(time.Microsecond), nil
+	}
 	target, err := spec.resolve(ctx, c.Tx)
 	if err != nil {
 		return Site{}, err

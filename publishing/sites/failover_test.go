@@ -133,13 +133,15 @@ func load(t *testing.T, p *regenttest.Publisher, mains []*rig.Main) (progress fu
 
 func TestSitesOutliveTheLeaderTheDatabaseAndARestart(t *testing.T) {
 	t.Parallel()
-	database, err := postgres.Start(t.Context(), postgres.Config{Dir: filepath.Join(t.TempDir(), "postgres"), Port: regenttest.Ports(t)})
+	config := postgres.Config{Dir: filepath.Join(t.TempDir(), "postgres"), Port: regenttest.Ports(t)}
+	database, err := postgres.Start(t.Context(), config)
 	require.NoError(t, err)
 	stopDatabase := sync.OnceFunc(database.Close)
 	t.Cleanup(stopDatabase)
 	p := regenttest.StartPublisher(t, regenttest.Options{Mains: 3, Brokers: 1, Prepare: func(m *rig.Main) { m.Env = []string{"REGENT_DATABASE_URL=" + database.URL()} }}, 0)
 	p.DB = postgrestest.Connect(t, database.URL())
 	p.AwaitLinks()
+	regenttest.Await(t, "Raft has a mark", func() bool { return p.Count(`SELECT mark FROM authority`) > 2 })
 	p.MustRegent("publish", app, "--port", strconv.Itoa(serve(t, "one")))
 	p.MustRegent("site", "front-door", "regent.example.test")
 	awaitZone(t, p, alias(app), edgeAt(1), edgeAt(2), edgeAt(3), alias("regent.example.test"))
@@ -184,4 +186,16 @@ func TestSitesOutliveTheLeaderTheDatabaseAndARestart(t *testing.T) {
 	saved, err := os.ReadFile(filepath.Join(leader.Dir, "edge.json"))
 	require.NoError(t, err)
 	assert.NotContains(t, string(saved), "example.test")
+
+	// The database comes back as it was before the site, and changes nothing.
+	older, err := postgres.Start(t.Context(), config)
+	require.NoError(t, err)
+	t.Cleanup(older.Close)
+	p.DB = postgrestest.Connect(t, older.URL())
+	p.Tamper(`UPDATE authority SET mark = 0; DELETE FROM sites; UPDATE edge_version SET version = 1`)
+	regenttest.Await(t, "the edge refuses it", func() bool {
+		log, _ := os.ReadFile(leader.Log)
+		return strings.Contains(string(log), "the database is behind, or")
+	})
+	assert.Equal(t, "one", visit(visitor, app))
 }

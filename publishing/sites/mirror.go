@@ -31,6 +31,14 @@ type snapshot struct {
 	Version      int64               `json:"version"`
 	Routes       []edge.Route        `json:"routes"`
 	Certificates []certificates.Pair `json:"certificates"`
+	Floor        floor               `json:"floor"`
+}
+
+// floor is how far the database was known to have come. A main that restarts
+// with no quorum has only an older mark from Raft.
+type floor struct {
+	Generation cluster.Generation `json:"generation"`
+	Mark       uint64             `json:"mark"`
 }
 
 type sealedSnapshot struct {
@@ -50,6 +58,7 @@ type mirror struct {
 	wake  cluster.Signal
 
 	version  atomic.Int64
+	floor    floor
 	unsaved  *snapshot
 	upcoming atomic.Pointer[chan struct{}] // closed by the next look to begin
 }
@@ -81,6 +90,7 @@ func (m *mirror) use(s snapshot) (err error) {
 	}
 	m.edge.Use(edge.NewTable(s.Routes, parsed))
 	m.version.Store(s.Version)
+	m.floor = s.Floor
 	return nil
 }
 
@@ -123,10 +133,16 @@ func (m *mirror) read(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, mirrorTimeout)
 	defer cancel()
 	// A database that is another cluster's, or is behind, must not reopen a site.
-	var s snapshot
+	roster := m.node.Roster()
+	s := snapshot{Floor: floor{roster.Generation, m.node.Mark().Count}}
+	if m.floor.Generation == roster.Generation {
+		s.Floor.Mark = max(s.Floor.Mark, m.floor.Mark)
+	}
 	s.Version, err = authority.Value[int64](ctx, m.store.DB, `SELECT coalesce((SELECT version FROM edge_version), 0) FROM authority WHERE cluster = $1 AND mark >= $2`,
-		m.node.Roster().Cluster, m.node.Mark().Count)
-	if err != nil {
+		roster.Cluster, s.Floor.Mark)
+	if errors.Is(err, authority.ErrNoRows) && m.version.Load() != 0 {
+		return errors.New("the database is behind, or is another cluster's")
+	} else if err != nil {
 		return nil // the main's health reports it
 	} else if s.Version == m.version.Load() {
 		return nil

@@ -71,6 +71,7 @@ func (p *pass) tell(ctx context.Context, ports map[string][]int) {
 	defer cancel()
 	var calls sync.WaitGroup
 	tried, failed := map[string]*telling{}, false
+	by, serial := machines.AuthorityOf(p.term), p.portLists.Add(1)
 	for id, numbers := range ports {
 		slices.Sort(numbers)
 		next := &telling{p.config.Links.Get(id), slices.Compact(numbers)}
@@ -79,7 +80,7 @@ func (p *pass) tell(ctx context.Context, ports map[string][]int) {
 		}
 		if tried[id] = next; next.link != nil {
 			calls.Go(func() {
-				if _, err := link.Publish.Call(ctx, next.link.Conn, machines.AuthorityOf(p.term), next.ports); err != nil {
+				if _, err := link.Publish.Call(ctx, next.link.Conn, by, link.PortList{By: by, Serial: serial, Ports: next.ports}); err != nil {
 					next.link = nil
 				}
 			})

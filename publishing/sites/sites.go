@@ -85,7 +85,13 @@ func (t Target) Audience() string {
 	return strings.Join(who, ", ") + " only"
 }
 
-func (t Target) String() string { return t.Place() + ", for " + t.Audience() }
+func (t Target) String() string {
+	text := t.Place() + ", for " + t.Audience()
+	if t.OwnCertificate {
+		text += " (named in public certificate logs)"
+	}
+	return text
+}
 
 // Site is a hostname routed to a port on a machine. Its own Target is the one
 // that is wanted, or else requested.
@@ -155,6 +161,8 @@ type Service struct {
 	// version that all were last brought to.
 	silent atomic.Pointer[map[string]bool]
 	spread atomic.Int64
+
+	portLists atomic.Uint64 // numbers those that brokers are sent
 }
 
 // New returns the service, with this main's edge as it was when it stopped.

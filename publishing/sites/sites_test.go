@@ -145,6 +145,14 @@ func TestWhoMayPublishWhat(t *testing.T) {
 	require.Zero(t, as(ann, http.MethodDelete, app, nil))
 	assert.Empty(t, open(p, "site.request"))
 	awaitZone(t, p)
+
+	// Having asked for a name gives no say in the site that an owner puts there.
+	const door = "regent.example.test"
+	require.Zero(t, as(ann, http.MethodPost, "", sites.NewSite{Hostname: door, Spec: sites.Spec{Port: one, Public: true, OwnCertificate: true}}))
+	assert.Contains(t, open(p, "site.request")[0].Message, "for anyone (named in public certificate logs)")
+	assert.Contains(t, p.Regent("site", "retarget", door, "--port", strconv.Itoa(two)).Stderr, "is not published")
+	p.MustRegent("site", "front-door", door, "--detach")
+	assert.Equal(t, http.StatusNotFound, as(ann, http.MethodDelete, door, nil))
 }
 
 func TestHostnamesAreTakenAsTyped(t *testing.T) {
