@@ -140,11 +140,12 @@ func (m *mirror) read(ctx context.Context) (err error) {
 	}
 	s.Version, err = authority.Value[int64](ctx, m.store.DB, `SELECT coalesce((SELECT version FROM edge_version), 0) FROM authority WHERE cluster = $1 AND mark >= $2`,
 		roster.Cluster, s.Floor.Mark)
-	if errors.Is(err, authority.ErrNoRows) && m.version.Load() != 0 {
+	switch {
+	case errors.Is(err, authority.ErrNoRows) && m.version.Load() != 0:
 		return errors.New("the database is behind, or is another cluster's")
-	} else if err != nil {
+	case err != nil:
 		return nil // the main's health reports it
-	} else if s.Version == m.version.Load() {
+	case s.Version == m.version.Load():
 		return nil
 	}
 	if s.Routes, err = authority.All[edge.Route](ctx, m.store.DB, `SELECT hostname, serving, wanted FROM sites WHERE wanted IS NOT NULL`); err != nil {
