@@ -17,7 +17,7 @@ import (
 )
 
 // seedHistory adds ended sessions with sealed-looking environments, and three
-// audit rows for each: about 1 kB a session, with the indexes.
+// audit rows for each: about 1.8 kB a session, with the indexes.
 const seedHistory = `
 	INSERT INTO sessions (id, person_id, machine_id, command, dir, env, restart, max_restarts, time_limit_seconds, grace_seconds, state, exit_code, started_at, ended_at, sent_in)
 	SELECT left(md5(i::text), 16), (SELECT min(id) FROM people), (SELECT min(id) FROM machines), ARRAY['make', 'test', 'SHARD=' || i %% 64, 'COMMIT=' || md5((i / 64)::text)],
@@ -37,7 +37,7 @@ func BenchmarkBackup(b *testing.B) {
 
 func backUp(b *testing.B, megabytes int) {
 	c := regenttest.Start(b, regenttest.Options{Mains: 3, Brokers: 1})
-	c.Tamper(fmt.Sprintf(seedHistory, megabytes*900))
+	c.Tamper(fmt.Sprintf(seedHistory, megabytes*560))
 	for _, sql := range []string{"VACUUM ANALYZE", "CHECKPOINT"} {
 		_, err := c.DB.Exec(b.Context(), sql)
 		require.NoError(b, err)
