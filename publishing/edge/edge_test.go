@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -196,6 +197,24 @@ func TestOneClientsFloodLeavesRoomForOthers(t *testing.T) {
 	first.Close()
 	require.Eventually(t, func() bool { return r.inProgress() == 2 }, patience, time.Millisecond)
 	assert.True(t, echoes(r.socket(app, from("2001:db8::3"))))
+}
+
+func TestAClientsConnectionsAreBounded(t *testing.T) {
+	r := startFor(t, "203.0.113.7", func(http.ResponseWriter, *http.Request) {})
+	answered := func(conn net.Conn) bool {
+		_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: "+app+"\r\n\r\n")
+		_, err := conn.Read(make([]byte, 1))
+		return err == nil
+	}
+	var conns []net.Conn
+	for range maxClientConns + 1 { // accepted in this order
+		conn, err := r.dial(t.Context(), "", "")
+		require.NoError(t, err)
+		defer conn.Close()
+		conns = append(conns, conn)
+	}
+	assert.False(t, answered(conns[maxClientConns]))
+	assert.True(t, answered(conns[maxClientConns-1]))
 }
 
 func TestAClientThatStallsIsDroppedAndAQuietSiteIsNot(t *testing.T) {

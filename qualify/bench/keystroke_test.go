@@ -41,7 +41,7 @@ type remote struct {
 // BenchmarkKeystroke times a key from the client's terminal, to a program that
 // echoes it, and back.
 func BenchmarkKeystroke(b *testing.B) {
-	remotes := []remote{overSSH(b), overRegent(b)}
+	remotes := []remote{overSSH(b), attachTo(b, regenttest.Start(b, regenttest.Options{Mains: 3, Brokers: 1}))}
 	for _, load := range []string{quiet, flood, watchedFlood} {
 		b.Run(load, func(b *testing.B) {
 			theirs, ours := remotes[0].echo(b, load), remotes[1].echo(b, load)
@@ -100,8 +100,7 @@ func readUntil(b *testing.B, screen io.Reader, text string) {
 	}
 }
 
-func overRegent(b *testing.B) remote {
-	c := regenttest.Start(b, regenttest.Options{Mains: 3, Brokers: 1})
+func attachTo(b *testing.B, c *regenttest.Cluster) remote {
 	return remote{"regent attach", func(script string) (*exec.Cmd, func()) {
 		id := c.Launch("sh", "-c", script).ID
 		return c.Command(b.Context(), "attach", id), func() {
