@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/hashicorp/raft"
 )
 
 // exported is a keyring as a backup holds it.
@@ -69,10 +71,21 @@ func (k *Keyring) BackupSigner() ed25519.PrivateKey {
 
 // Restore makes this main the only one of a restored cluster, which has no
 // generation until it is activated. It keeps only the current master key.
-func (f *Folder) Restore(keys *Keyring, clusterID string) error {
+//
+// Its Raft log begins with the restored database's UUID. Otherwise its first
+// leader would take any that it was pointed at: an empty one, or the old cluster's.
+func (f *Folder) Restore(keys *Keyring, clusterID, database string) error {
 	s, _ := keys.contents()
 	s.MasterKeys = []masterKey{keys.find(keys.Current())}
-	return f.found(s, Roster{Cluster: clusterID}, "", "")
+	if err := f.found(s, Roster{Cluster: clusterID}, "", ""); err != nil {
+		return err
+	}
+	bind, err := json.Marshal(command{Mark: &Mark{Database: database}})
+	if err != nil {
+		return err
+	}
+	// Bootstrapping has written entry 1, of term 1.
+	return f.store.StoreLog(&raft.Log{Index: 2, Term: 1, Type: raft.LogCommand, Data: bind})
 }
 
 // Quarantined reports whether the main in dir was restored, and not yet activated.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/regent/regent/authority/postgres/postgrestest"
 	"github.com/regent/regent/ops/backup/archive"
 	"github.com/regent/regent/ops/regenttest"
 )
@@ -78,6 +79,21 @@ func TestFaults(t *testing.T) {
 		o.run(`sed 's/"counter":0/"counter":99/' "$DIR/roster.json" > "$DIR.roster"; mv "$DIR.roster" "$DIR/roster.json"`)
 		o.await(`cat `+main.Log, "fenced out")
 		assert.Equal(t, before, dump(t, db))
+	})
+
+	t.Run("a restored main takes no database but its own", func(t *testing.T) {
+		o := operator{t, o.env}
+		o.fresh()
+		o.run(restore)
+		o.follow("Activate")
+		o.env["ADDRESS"] = c.NextAddress()
+		for _, try := range [][2]string{{c.DatabaseURL, "set up separately"}, {postgrestest.URL(t), "it is empty"}, {o.env["REGENT_DATABASE_URL"], "leading"}} {
+			o.env["REGENT_DATABASE_URL"] = try[0]
+			main := o.start(o.step("Start the main"))
+			o.await(`cat `+main.Log, try[1])
+			main.Stop()
+		}
+		assert.Equal(t, 1, c.Count(`SELECT generation FROM authority`))
 	})
 
 	t.Run("only a good backup prunes, and only scheduled ones of its generation", func(t *testing.T) {

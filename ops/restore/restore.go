@@ -142,7 +142,7 @@ func (j *job) run(ctx context.Context) error {
 				return err
 			}
 			// The folder is whole before the commit, so no database is left without its keys.
-			return errors.Join(j.state.save(j.folder), j.folder.Restore(keys, m.Cluster))
+			return errors.Join(j.state.save(j.folder), j.folder.Restore(keys, m.Cluster, j.state.Database))
 		},
 	})
 	if err != nil {
