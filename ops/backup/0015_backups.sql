@@ -69,6 +69,10 @@ CREATE TRIGGER demoted AFTER UPDATE OF role ON people FOR EACH ROW
 CREATE TRIGGER changed_sign_in AFTER UPDATE OF password, totp_seed ON people FOR EACH ROW
     WHEN (NEW.removed_at IS NULL AND (OLD.password IS NOT NULL AND OLD.password IS DISTINCT FROM NEW.password OR OLD.totp_seed IS NOT NULL AND NEW.totp_seed IS NULL))
     EXECUTE FUNCTION regent_revoked('password', 'id');
+-- Re-sealing changes a seed too, but does not set the step.
+CREATE TRIGGER changed_authenticator AFTER UPDATE OF totp_step ON people FOR EACH ROW
+    WHEN (OLD.totp_seed <> NEW.totp_seed) EXECUTE FUNCTION regent_revoked('password', 'id');
+CREATE TRIGGER revoked AFTER DELETE ON recovery_codes FOR EACH ROW EXECUTE FUNCTION regent_revoked('recovery code', 'person_id');
 CREATE TRIGGER revoked AFTER DELETE ON tokens FOR EACH ROW
     WHEN (OLD.kind = 'token' AND OLD.expires_at > now()) EXECUTE FUNCTION regent_revoked('token', 'id');
 CREATE TRIGGER revoked AFTER DELETE ON passkeys FOR EACH ROW EXECUTE FUNCTION regent_revoked('passkey', 'id');

@@ -77,7 +77,9 @@ func (s *Service) use(ctx context.Context, c *api.Change, in Timetable) (Target,
 		return Target{}, err
 	}
 	p := policy.Default
-	c.Tx.Queue(`INSERT INTO backup_targets VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`, address, p.EverySeconds, p.KeepHourly, p.KeepDaily, p.KeepMonthly)
+	// A new target gets the whole record: it may hold older backups, if it has moved or was once forgotten.
+	c.Tx.Queue(`WITH added AS (INSERT INTO backup_targets VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING address)
+		UPDATE revocations SET unsent = array_append(unsent, address COLLATE "default") FROM added`, address, p.EverySeconds, p.KeepHourly, p.KeepDaily, p.KeepMonthly)
 	c.Tx.Queue(`UPDATE backup_targets SET every_seconds = coalesce($2, every_seconds), keep_hourly = coalesce($3, keep_hourly),
 		keep_daily = coalesce($4, keep_daily), keep_monthly = coalesce($5, keep_monthly) WHERE address = $1`, address, in.EverySeconds, in.KeepHourly, in.KeepDaily, in.KeepMonthly)
 	c.Tx.Wake(func() {

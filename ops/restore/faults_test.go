@@ -1,6 +1,7 @@
 package restore_test
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -14,7 +15,10 @@ import (
 
 	"github.com/regent/regent/authority/postgres/postgrestest"
 	"github.com/regent/regent/ops/backup/archive"
+	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
+	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/people/signin"
 )
 
 func TestFaults(t *testing.T) {
@@ -22,6 +26,7 @@ func TestFaults(t *testing.T) {
 	c := regenttest.Start(t, regenttest.Options{Mains: 1})
 	o := operate(t, c)
 	o.refused(`regent backup create --to "$TARGET"`, "regent backup kit")
+	ann, bea := c.SignUp("ann", api.Viewer), c.SignUp("bea", api.Viewer)
 	o.env["ID"] = lastLine(o.follow("Prepare"))
 	o.refused(`regent backup kit --out "$KIT.2"`, "has been written")
 	require.NoFileExists(t, o.env["KIT"]+".2")
@@ -110,6 +115,22 @@ func TestFaults(t *testing.T) {
 		o.run(`regent backup create --to "$TARGET"`)
 		o.await(`test -e "$TARGET/older.age" || echo pruned`, "pruned")
 		o.run(`cd "$TARGET"; ls newest.age foreign.age "$ID.age"`)
+	})
+
+	t.Run("second factors stay replaced, even if the target was forgotten meanwhile", func(t *testing.T) {
+		o := operator{t, o.env}
+		o.run(`regent backup forget "$TARGET"`)
+		seed := signin.NewSeed()
+		require.NoError(t, c.ClientWith(ann.Token).Do(t.Context(), http.MethodPut, client.Path("account", "authenticator"),
+			signin.Authenticator{Seed: seed, Code: regenttest.Code(t, seed)}, &api.None{}))
+		_, err := client.Post[signin.RecoveryCodes](t.Context(), c.ClientWith(bea.Token), client.Path("account", "recovery-codes"), api.None{})
+		require.NoError(t, err)
+		o.run(`regent backup schedule --to "$TARGET" --every 0`)
+		regenttest.Await(t, "the record is sent", func() bool { return c.Count(`SELECT count(*) FROM revocations WHERE unsent <> '{}'`) == 0 })
+		db := o.fresh()
+		o.run(restore)
+		assert.Equal(t, []string{"bea"}, postgrestest.Value[[]string](t, db, `SELECT ARRAY(SELECT name FROM people WHERE totp_seed IS NOT NULL)`))
+		assert.Empty(t, dump(t, db)["recovery_codes"])
 	})
 
 	t.Run("the leader schedules backups to S3", func(t *testing.T) {

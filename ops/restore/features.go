@@ -96,6 +96,8 @@ func repeat(ctx context.Context, tx *authority.Tx, r record.Revocation) error {
 		return disown()
 	case "password":
 		people.ForgetSignIn(tx, key[0])
+	case "recovery code": // the record is not secret, so it does not say which
+		tx.Queue(`DELETE FROM recovery_codes WHERE person_id = $1`, key[0])
 	case "token":
 		tx.Queue(`DELETE FROM tokens WHERE id = $1`, key[0])
 	case "passkey":
