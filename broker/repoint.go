@@ -24,7 +24,8 @@ func (b *Broker) Fingerprints() (ids []string, _ error) {
 
 // Repoint moves the machine to other mains, and perhaps another CA. ask carries
 // a certificate request to them, for one key after another until it succeeds.
-// The journal stays, and so does the highest authority seen.
+// The journal stays, and so does the highest authority seen. Published ports go,
+// since a restored database may know nothing of them.
 func (b *Broker) Repoint(ask func(request []byte) (link.Grant, error)) (link.Grant, error) {
 	id, err := load[identity](b.store, identityKey)
 	if err != nil {
@@ -47,7 +48,7 @@ func (b *Broker) Repoint(ask func(request []byte) (link.Grant, error)) (link.Gra
 			c.Certificate = grant.Certificate
 		}
 		return grant, b.store.db.Update(func(tx *bbolt.Tx) error {
-			return errors.Join(put(tx, identityKey, identity{Current: c, CA: grant.CA}), put(tx, rosterKey, grant.Roster))
+			return errors.Join(put(tx, identityKey, identity{Current: c, CA: grant.CA}), put(tx, rosterKey, grant.Roster), put(tx, publishedKey, []int{}))
 		})
 	}
 	return link.Grant{}, refusal

@@ -68,7 +68,7 @@ func (p Plan) String() string {
 	list("Publishing held in the inbox, for", p.HeldZones)
 	list("Credentials to revoke at their providers, and store anew", p.Credentials)
 	list("Secrets to rotate", p.Secrets)
-	list("Certificates to revoke and replace", p.Certificates)
+	list("Certificates to revoke; new ones are ordered once publishing is allowed", p.Certificates)
 	say("\nTo get back in once the main runs, on its host: regent token reset --data-dir DIR")
 	say("Clients need the new DIR/ca.pem. No backup is taken until `regent backup kit` has made a new kit.")
 	return out.String()

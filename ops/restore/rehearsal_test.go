@@ -122,7 +122,7 @@ func TestRehearsal(t *testing.T) {
 	for _, text := range []string{"Secrets to rotate: API_KEY", "Schedules paused: placed, yearly", "dns/" + regenttest.Zone, "Machines kept: m1", pending, "token reset"} {
 		assert.Contains(t, plan, text)
 	}
-	assert.Zero(t, postgrestest.Value[int](t, db, `SELECT count(*) FROM (SELECT FROM tokens UNION ALL SELECT FROM credentials
+	assert.Zero(t, postgrestest.Value[int](t, db, `SELECT count(*) FROM (SELECT FROM tokens UNION ALL SELECT FROM credentials UNION ALL SELECT FROM certificates
 		UNION ALL SELECT FROM acme_files UNION ALL SELECT FROM people WHERE password IS NOT NULL OR totp_seed IS NOT NULL UNION ALL SELECT FROM sessions WHERE outstanding) left_over`))
 	o.refused(`cmp "$DIR/ca.pem" `+c.CAFile()+` >&2`, "differ")
 	start()
