@@ -35,7 +35,10 @@ func parseBucket(text string) (b bucket, _ error) {
 	if err != nil || u.User != nil || u.Fragment != "" || s3utils.CheckValidBucketName(u.Host) != nil {
 		return b, errors.New("write an S3 target as s3://BUCKET/PREFIX?region=REGION&endpoint=URL, without a key in it")
 	}
-	query := u.Query()
+	query, err := url.ParseQuery(u.RawQuery) // u.Query would drop a malformed endpoint, which then means Amazon
+	if err != nil || query.Has("endpoint") && query.Get("endpoint") == "" {
+		return b, errors.New("an S3 target's options are region=REGION and endpoint=URL, joined by &; give each a value, or leave it out")
+	}
 	b.name, b.region = u.Host, strings.ToLower(cmp.Or(query.Get("region"), "us-east-1"))
 	if b.prefix = strings.Trim(u.Path, "/"); b.prefix != "" {
 		b.prefix += "/"

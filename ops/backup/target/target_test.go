@@ -54,7 +54,8 @@ func TestATargetHasOneSpelling(t *testing.T) {
 		require.NoError(t, err)
 		assert.EqualValues(t, canonical, address)
 	}
-	for _, text := range []string{"", "relative", "gs://acme", "s3://", "s3://key:hunter2@acme", "s3://acme?endpiont=http://127.0.0.1", "s3://acme?endpoint=127.0.0.1"} {
+	for _, text := range []string{"", "relative", "gs://acme", "s3://", "s3://key:hunter2@acme", "s3://acme?endpiont=http://127.0.0.1", "s3://acme?endpoint=127.0.0.1",
+		"s3://acme?endpoint=", "s3://acme?endpoint=http://127.0.0.1;region=x"} {
 		_, err := Parse(text)
 		require.Error(t, err, text)
 		assert.NotContains(t, err.Error(), "hunter2")
