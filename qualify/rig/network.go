@@ -26,10 +26,9 @@ type Network struct {
 
 // wire is one relayed connection.
 type wire struct {
-	near     net.Conn
-	to       *Process
-	fromPort uint32
-	cut      bool
+	near net.Conn
+	to   *Process
+	cut  bool
 }
 
 // NewNetwork returns a network with no relays.
@@ -69,12 +68,12 @@ func (n *Network) Relay(listen, target string, to *Process) (context.CancelFunc,
 
 // Isolate cuts every relayed connection to or from p, until Heal.
 func (n *Network) Isolate(p *Process) {
-	ports := localPorts(p)
+	sockets := socketsOf(p)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.isolated, n.healed = p, make(chan struct{})
 	for w := range n.wires {
-		w.cut = w.to == p || slices.Contains(ports, w.fromPort)
+		w.cut = w.to == p || w.among(sockets)
 	}
 }
 
@@ -100,17 +99,20 @@ func (n *Network) Reset(p *Process) {
 	}
 }
 
-func localPorts(p *Process) (ports []uint32) {
-	conns, _ := psnet.ConnectionsPidWithoutUids("tcp4", int32(p.PID())) // an ended process has none
-	for _, conn := range conns {
-		ports = append(ports, conn.Laddr.Port)
-	}
-	return ports
+func socketsOf(p *Process) []psnet.ConnectionStat {
+	sockets, _ := psnet.ConnectionsPidWithoutUids("tcp4", int32(p.PID())) // an ended process has none
+	return sockets
+}
+
+// among compares both ports, since two processes can dial from the same one.
+func (w *wire) among(sockets []psnet.ConnectionStat) bool {
+	from, relay := w.near.RemoteAddr().(*net.TCPAddr).Port, w.near.LocalAddr().(*net.TCPAddr).Port
+	return slices.ContainsFunc(sockets, func(s psnet.ConnectionStat) bool { return int(s.Laddr.Port) == from && int(s.Raddr.Port) == relay })
 }
 
 func (n *Network) carry(ctx context.Context, near net.Conn, target string, to *Process) {
 	defer near.Close()
-	w := &wire{near: near, to: to, fromPort: uint32(near.RemoteAddr().(*net.TCPAddr).Port)}
+	w := &wire{near: near, to: to}
 	n.mu.Lock()
 	n.wires[w] = true
 	isolated := n.isolated
@@ -120,7 +122,7 @@ func (n *Network) carry(ctx context.Context, near net.Conn, target string, to *P
 		defer n.mu.Unlock()
 		delete(n.wires, w)
 	}()
-	if isolated != nil && (to == isolated || slices.Contains(localPorts(isolated), w.fromPort)) {
+	if isolated != nil && (to == isolated || w.among(socketsOf(isolated))) {
 		n.mu.Lock()
 		w.cut = n.isolated == isolated
 		n.mu.Unlock()
