@@ -65,8 +65,24 @@ func probeClient(trust *tls.Config) *http.Client {
 // settled returns the leader at a random point in the cycle of heartbeats.
 func (s *subject) settled() int {
 	s.settle()
+	s.connect()
 	time.Sleep(200*time.Millisecond + rand.N(100*time.Millisecond))
 	return s.settle()
+}
+
+// connect opens connections ahead, so that the probe's own handshakes do not
+// take the processor from the failover. It asks for a path that neither system has.
+func (s *subject) connect() {
+	var opening sync.WaitGroup
+	defer opening.Wait()
+	for _, url := range slices.Repeat(s.urls, 12) {
+		opening.Go(func() {
+			if reply, err := s.http.Get(url + "/api/v1/nothing"); err == nil {
+				_, _ = io.Copy(io.Discard, reply.Body)
+				reply.Body.Close()
+			}
+		})
+	}
 }
 
 // failover is the time from a fault on the leader to the first write that a
