@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -51,9 +52,18 @@ func (n *Node) Retire(ctx context.Context) error {
 	if err := n.HandOver(ctx, heir); err != nil {
 		return err
 	}
-	_, err = n.AwaitLeader(ctx)
-	return err
+	if _, err := n.AwaitLeader(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-time.After(linger):
+	case <-ctx.Done():
+	}
+	return nil
 }
+
+// linger keeps a retired leader answering while its clients learn of the heir.
+const linger = 100 * time.Millisecond
 
 const stopping = "it is stopping"
 
