@@ -112,13 +112,13 @@ func (l *links) dial(ctx context.Context, m link.Main, lane bool) (*link.Conn, e
 }
 
 func (l *links) dialAs(ctx context.Context, m link.Main, lane bool, pair tls.Certificate) (*link.Conn, error) {
-	dialer := websocket.Dialer{TLSClientConfig: tlsTo(m, l.ca, pair), HandshakeTimeout: dialTimeout, Subprotocols: []string{link.Subprotocol}}
-	url, side := "wss://"+m.Address+link.Path, link.Client
 	if lane {
-		url, side = url+"?"+link.LaneParam, link.ClientLane
-		dialer.WriteBufferSize, dialer.NetDialContext = link.LaneBuffer, link.DialCorked
+		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+		defer cancel()
+		return link.DialLane(ctx, m.Address, tlsTo(m, l.ca, pair), refusal)
 	}
-	ws, reply, err := dialer.DialContext(ctx, url, nil)
+	dialer := websocket.Dialer{TLSClientConfig: tlsTo(m, l.ca, pair), HandshakeTimeout: dialTimeout, Subprotocols: []string{link.Subprotocol}}
+	ws, reply, err := dialer.DialContext(ctx, "wss://"+m.Address+link.Path, nil)
 	if reply != nil {
 		defer reply.Body.Close()
 	}
@@ -127,7 +127,7 @@ func (l *links) dialAs(ctx context.Context, m link.Main, lane bool, pair tls.Cer
 	} else if err != nil {
 		return nil, err
 	}
-	return side(ws)
+	return link.Client(ws)
 }
 
 // serve returns why the link ended.

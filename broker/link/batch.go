@@ -1,11 +1,9 @@
 package link
 
 import (
-	"crypto/tls"
+	"io"
 	"runtime"
 	"sync"
-
-	"github.com/gorilla/websocket"
 )
 
 const (
@@ -15,10 +13,11 @@ const (
 	smallBatch = 16 << 10
 )
 
-// batched is a lane's byteStream. It sends all that was written during one
-// message as the next, so many requests share a system call.
+// batched is a lane's connection. It sends all that was written during one
+// write as the next, so many requests share a system call.
 type batched struct {
-	byteStream
+	io.ReadWriteCloser
+	beneath *Corked
 
 	mu      sync.Mutex
 	room    sync.Cond
@@ -27,8 +26,8 @@ type batched struct {
 	err     error
 }
 
-func newBatched(ws *websocket.Conn) *batched {
-	b := &batched{byteStream: byteStream{ws: ws}}
+func newBatched(conn io.ReadWriteCloser, beneath *Corked) *batched {
+	b := &batched{ReadWriteCloser: conn, beneath: beneath}
 	b.room.L = &b.mu
 	return b
 }
@@ -55,10 +54,6 @@ func (b *batched) Write(p []byte) (int, error) {
 }
 
 func (b *batched) send() {
-	var beneath *Corked
-	if secure, ok := b.ws.NetConn().(*tls.Conn); ok {
-		beneath, _ = secure.NetConn().(*Corked)
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for b.err == nil && b.pending != nil {
@@ -71,9 +66,12 @@ func (b *batched) send() {
 		b.pending = nil
 		b.room.Broadcast()
 		b.mu.Unlock()
-		err := beneath.Together(len(*message), func() error { return b.ws.WriteMessage(websocket.BinaryMessage, *message) })
+		err := b.beneath.Together(len(*message), func() error {
+			_, err := b.ReadWriteCloser.Write(*message)
+			return err
+		})
 		if joined.Put(message); err != nil {
-			b.ws.Close() // so that the reader hears of it
+			b.ReadWriteCloser.Close() // so that the reader hears of it
 		}
 		b.mu.Lock()
 		b.err = err
@@ -83,7 +81,7 @@ func (b *batched) send() {
 }
 
 func (b *batched) Close() error {
-	err := b.ws.Close()
+	err := b.ReadWriteCloser.Close()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for b.sending {

@@ -32,14 +32,6 @@ func Client(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, &b
 // Server makes a link of the main's end of a WebSocket.
 func Server(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Server, &byteStream{ws: ws}, 0) }
 
-// ClientLane is Client for a lane, which trades a little delay for throughput.
-func ClientLane(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, newBatched(ws), 0) }
-
-// ServerLane is Server for a lane.
-func ServerLane(ws *websocket.Conn) (*Conn, error) {
-	return newConn(yamux.Server, newBatched(ws), laneWindow)
-}
-
 func newConn(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), stream io.ReadWriteCloser, window uint32) (*Conn, error) {
 	config := yamux.DefaultConfig()
 	config.KeepAliveInterval, config.ConnectionWriteTimeout = pingEvery, replyTimeout

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"context"
 	"net"
 	"sync"
 )
@@ -15,15 +14,6 @@ type Corked struct {
 
 	mu   sync.Mutex
 	held *[]byte
-}
-
-// DialCorked is a dial function for a lane.
-func DialCorked(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return &Corked{Conn: conn}, nil
 }
 
 func (c *Corked) Write(p []byte) (int, error) {

@@ -8,15 +8,8 @@ import (
 	"time"
 )
 
-const (
-	// LaneParam is added to Path's query to mark a WebSocket as a lane of the
-	// link that its machine already has.
-	LaneParam = "lane"
-	// LaneBuffer is a write buffer in which a lane's data takes few system calls.
-	LaneBuffer = 64 << 10
-	// laneIdle is how long an unused lane is kept.
-	laneIdle = time.Minute
-)
+// laneIdle is how long an unused lane is kept.
+const laneIdle = time.Minute
 
 // openLane asks a broker to dial a lane, and lasts as long as that lane.
 var openLane = Query[struct{}, struct{}]{"lane"}

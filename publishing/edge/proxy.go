@@ -20,7 +20,7 @@ const (
 	idleInAll    = 1024
 	poolTimeout  = 90 * time.Second
 	maxReplyHead = 256 << 10
-	copyBuffer   = 64 << 10
+	copyBuffer   = 128 << 10
 )
 
 // ErrOffline is what Dial returns for a machine that has no link to this main.

@@ -33,6 +33,10 @@ func (s *Service) Machine(r *http.Request) (api.Caller, error) {
 func self(context.Context, *api.Call, api.None) (api.None, error) { return api.None{}, nil }
 
 func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) error {
+	if r.Header.Get("Upgrade") == link.LaneProtocol {
+		s.lane(w, c)
+		return nil
+	}
 	if !slices.Contains(websocket.Subprotocols(r), link.Subprotocol) {
 		return api.Errorf(http.StatusUpgradeRequired, "this main speaks %s; upgrade the older end", link.Subprotocol)
 	}
@@ -40,20 +44,9 @@ func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) erro
 	if err != nil {
 		return nil // Upgrade has replied
 	}
-	side, lane := link.Server, r.URL.Query().Has(link.LaneParam)
-	if lane {
-		side = link.ServerLane
-	}
-	conn, err := side(ws)
+	conn, err := link.Server(ws)
 	if err != nil {
 		return nil // there is no one left to tell
-	}
-	if lane {
-		defer conn.Close()
-		if l := s.links.Get(c.Caller.ID); l != nil {
-			l.Conn.Join(conn)
-		}
-		return nil
 	}
 	ctx, cut := context.WithCancel(s.node.Context())
 	defer cut()
@@ -66,6 +59,17 @@ func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) erro
 	s.renew.now()
 	_ = conn.Serve(ctx, nil, link.WatchRoster.Stream(s.sendRosters), link.Report.Stream(l.hear)) // links come and go
 	return nil
+}
+
+func (s *Service) lane(w http.ResponseWriter, c *api.Call) {
+	lane, err := link.AcceptLane(w)
+	if err != nil {
+		return // there is no one left to tell
+	}
+	defer lane.Close()
+	if l := s.links.Get(c.Caller.ID); l != nil {
+		l.Conn.Join(lane)
+	}
 }
 
 // hear keeps a machine's vitals in memory only.
