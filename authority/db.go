@@ -27,6 +27,7 @@ const (
 type DB struct {
 	pool    *pgxpool.Pool
 	control *pgxpool.Pool // takeover, mark and probe, which must not queue behind requests
+	feed    feed
 }
 
 // Open prepares connections to url. It does not wait for any.

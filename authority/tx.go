@@ -20,6 +20,7 @@ type Tx struct {
 	term         *Term
 	conn         *pgxpool.Conn
 	queued       *pgx.Batch
+	sent         []*pgx.QueuedQuery
 	refusals     map[string]error
 	wakes        []func()
 	acknowledged bool
@@ -77,7 +78,7 @@ func (tx *Tx) flush(ctx context.Context) error {
 		return err
 	}
 	batch := tx.queued
-	tx.queued = &pgx.Batch{}
+	tx.queued, tx.sent = &pgx.Batch{}, append(tx.sent, batch.QueuedQueries...)
 	return tx.fail(tx.conn.SendBatch(ctx, batch).Close())
 }
 
@@ -101,8 +102,9 @@ func (tx *Tx) commit(ctx context.Context) error {
 	tx.acknowledged = err == nil
 	// Only a live connection proves that the server did not get to the COMMIT.
 	if err != nil && tx.conn.Conn().IsClosed() && !pgconn.SafeToRetry(err) {
-		return fmt.Errorf("%w: %s", ErrUnknown, err.Error())
+		err = fmt.Errorf("%w: %s", ErrUnknown, err.Error())
 	}
+	tx.db.feed.publish(tx.term, tx.sent, err)
 	return err
 }
 

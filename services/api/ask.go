@@ -23,6 +23,7 @@ func Ask[Out any](routes http.Handler, page *http.Request, method, path string, 
 		}
 	}
 	r := page.Clone(page.Context())
+	r.Header.Del("If-None-Match") // it is about the page
 	r.Method, r.Body = method, io.NopCloser(bytes.NewReader(body))
 	if r.URL, err = url.ParseRequestURI(path); err != nil {
 		return out, err

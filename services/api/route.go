@@ -92,7 +92,7 @@ func Read[In, Out any](spec Spec, fn func(context.Context, *Call, In) (Out, erro
 			return err
 		}
 		body, err := encode(out)
-		if err == nil {
+		if err == nil && !Unchanged(x.w, x.r, Tag(body)) {
 			x.reply(body)
 		}
 		return err

@@ -6,6 +6,7 @@ CREATE TABLE inbox (
     subject     text NOT NULL,
     person_id   text NOT NULL, -- whose it is, or empty for the owners'
     message     text NOT NULL,
+    detail      text NOT NULL DEFAULT '',
     approval    boolean NOT NULL,
     raised_at   timestamptz NOT NULL DEFAULT now(),
     decision    text NOT NULL DEFAULT '',

@@ -53,6 +53,7 @@ type Item struct {
 	Kind       Kind       `json:"kind"`
 	Subject    string     `json:"subject"`
 	Message    string     `json:"message"`
+	Detail     string     `json:"detail,omitempty"`
 	Approval   bool       `json:"approval"`
 	State      string     `json:"state" jsonschema:"enum=open,enum=answered,enum=cleared"`
 	RaisedAt   time.Time  `json:"raised_at"`
@@ -71,6 +72,7 @@ type Notice struct {
 	Key     string // the same for as long as the cause is, such as a machine's ID
 	Subject string // what it is about, by the name that people use
 	Message string // what happened, and what to do
+	Detail  string // the whole of what is to be judged, if that is long
 	// PersonID, if set, lets that operator answer, and hides it from the others.
 	PersonID string
 }
@@ -84,9 +86,9 @@ func (k Kind) Alert(tx *authority.Tx, n Notice) { k.raise(tx, n, false) }
 func (k Kind) Ask(tx *authority.Tx, n Notice) { k.raise(tx, n, true) }
 
 func (k Kind) raise(tx *authority.Tx, n Notice, approval bool) {
-	tx.Queue(`INSERT INTO inbox (id, kind, key, subject, message, approval, person_id) VALUES ($1, $2, $3, $4, $5, $6, $7)
+	tx.Queue(`INSERT INTO inbox (id, kind, key, subject, message, approval, person_id, detail) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (kind, key) WHERE cleared_at IS NULL DO UPDATE SET message = $5 WHERE NOT inbox.approval AND inbox.message <> $5`,
-		api.NewID(), k, n.Key, n.Subject, n.Message, approval, n.PersonID)
+		api.NewID(), k, n.Key, n.Subject, n.Message, approval, n.PersonID, n.Detail)
 }
 
 // Clear ends the items of causes that are over. If one recurs, it gets a new item.
