@@ -32,6 +32,8 @@ type Options struct {
 	Relayed bool
 	// Prepare, if set, may change a main's arguments or environment before it starts.
 	Prepare func(*rig.Main)
+	// DatabaseURL, if set, is used in place of a new database on the shared server.
+	DatabaseURL string
 }
 
 // Cluster is a running cluster that ends with its test.
@@ -51,7 +53,10 @@ type Cluster struct {
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, options: options, nextPort: Ports(t), Network: rig.NewNetwork()}
-	c.Rig = &rig.Rig{Binary: Binary(t), Dir: t.TempDir(), DatabaseURL: postgrestest.URL(t)}
+	c.Rig = &rig.Rig{Binary: Binary(t), Dir: t.TempDir(), DatabaseURL: options.DatabaseURL}
+	if c.DatabaseURL == "" {
+		c.DatabaseURL = postgrestest.URL(t)
+	}
 	t.Cleanup(c.stop)
 	for i := range options.Mains {
 		c.AddMain(string(rune('a' + i)))
