@@ -18,10 +18,21 @@ type Attempt struct {
 }
 
 // Audit records e if and only if the transaction commits.
-func (tx *Tx) Audit(e Entry) {
+func (tx *Tx) Audit(e Entry) { tx.entries = append(tx.entries, e) }
+
+func (tx *Tx) queueEntries() {
+	if len(tx.entries) == 0 {
+		return
+	}
+	var actors, addresses, actions, subjects []string
+	for _, e := range tx.entries {
+		actors, addresses = append(actors, e.Actor), append(addresses, e.Address)
+		actions, subjects = append(actions, e.Action), append(subjects, e.Subject)
+	}
 	a := tx.term.Authority()
-	tx.Queue(`INSERT INTO audit (generation, epoch, actor, address, action, subject) VALUES ($1, $2, $3, $4, $5, $6)`,
-		a.Generation.Counter, a.Epoch, e.Actor, e.Address, e.Action, e.Subject)
+	tx.Queue(`INSERT INTO audit (generation, epoch, actor, address, action, subject)
+		SELECT $1, $2, unnest($3::text[]), unnest($4::text[]), unnest($5::text[]), unnest($6::text[])`,
+		a.Generation.Counter, a.Epoch, actors, addresses, actions, subjects)
 }
 
 // AuditRefused records that e was attempted count times, from first on.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/regent/regent/authority/convoy"
 	"github.com/regent/regent/cluster"
 )
 
@@ -28,6 +29,7 @@ type Term struct {
 	lease    *cluster.Lease
 	database string
 	mark     atomic.Uint64
+	briefs   convoy.Convoy[*Tx, bool]
 	writes   atomic.Pointer[sync.RWMutex] // held by those begun since the last AwaitWrites
 }
 

@@ -21,6 +21,8 @@ type Tx struct {
 	conn         *pgxpool.Conn
 	queued       *pgx.Batch
 	sent         []*pgx.QueuedQuery
+	entries      []Entry // for the audit log, written at the end in one statement
+	brief        bool
 	refusals     map[string]error
 	wakes        []func()
 	acknowledged bool
@@ -97,6 +99,7 @@ func (tx *Tx) commit(ctx context.Context) error {
 	if err := tx.acquire(ctx); err != nil {
 		return err
 	}
+	tx.queueEntries()
 	tx.Queue("COMMIT")
 	err := tx.flush(ctx)
 	tx.acknowledged = err == nil
@@ -115,6 +118,9 @@ func (db *DB) transact(ctx context.Context, pool *pgxpool.Pool, fn func(context.
 	tx.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	if err := fn(ctx, tx); err != nil {
 		return err
+	}
+	if tx.brief && tx.conn == nil && tx.failed == nil {
+		return tx.commitBrief(ctx)
 	}
 	return tx.commit(ctx)
 }

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -23,10 +22,9 @@ import (
 )
 
 const (
-	visitors  = 64
-	manySites = 1000
-	edgeRound = 1500 * time.Millisecond
-	// edgeRounds alternate between the three, so that drift is shared.
+	visitors   = 64
+	manySites  = 1000
+	edgeRound  = 1500 * time.Millisecond
 	edgeRounds = 3
 )
 
@@ -90,18 +88,13 @@ func BenchmarkEdge(b *testing.B) {
 }
 
 func compareEdges(b *testing.B, name, unit string, edges [3]string, rate func(edge string) float64) {
-	var rates [3][]float64
-	for range edgeRounds {
-		for i, edge := range edges {
-			rates[i] = append(rates[i], rate(edge))
-		}
-	}
-	median := func(i int) float64 { return slices.Sorted(slices.Values(rates[i]))[edgeRounds/2] }
+	at := func(i int) func() float64 { return func() float64 { return rate(edges[i]) } }
+	medians := alternate(edgeRounds, at(0), at(1), at(2))
 	for i, who := range []string{"Regent", "Caddy and ssh -R", "Caddy alone"} {
-		fmt.Printf("%-62s median %9.0f %s\n", name+": "+who, median(i), unit)
+		fmt.Printf("%-62s median %9.0f %s\n", name+": "+who, medians[i], unit)
 	}
-	atMost(b, name+": Caddy and ssh -R, over Regent", median(1), median(0), 1)
-	atMost(b, name+": Caddy alone, over Regent", median(2), median(0), 1/0.7)
+	atMost(b, name+": Caddy and ssh -R, over Regent", medians[1], medians[0], 1)
+	atMost(b, name+": Caddy alone, over Regent", medians[2], medians[0], 1/0.7)
 }
 
 // visitor is a lean HTTP/1.1 client, which leaves the two cores to what is measured.

@@ -56,10 +56,11 @@ consul {
 type nomad struct {
 	b      *testing.B
 	leader string
+	nodes  []*rig.Process
 	http   *http.Client
 }
 
-func startNomad(b *testing.B) periodic {
+func startNomad(b *testing.B) *nomad {
 	binary := os.Getenv("NOMAD")
 	require.NotEmpty(b, binary, "run this through `make bench`, which installs Nomad")
 	dir, port := b.TempDir(), regenttest.Ports(b)
@@ -72,6 +73,7 @@ func startNomad(b *testing.B) periodic {
 		p := &rig.Process{Name: "nomad", Log: own + ".log", Argv: []string{binary, "agent", "-config", own + ".hcl"}}
 		require.NoError(b, p.Start())
 		b.Cleanup(p.Kill)
+		n.nodes = append(n.nodes, p)
 		byRPC[regenttest.Loopback(first+1)] = "http://" + regenttest.Loopback(first)
 	}
 	regenttest.Await(b, "Nomad has a leader", func() bool {
@@ -93,6 +95,11 @@ func (n *nomad) call(method, url string, body []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %s", reply.Status, body)
 	}
 	return body, err
+}
+
+func (n *nomad) putVariable(key string) *http.Request {
+	request, _ := http.NewRequest(http.MethodPut, n.leader+"/v1/var/"+key, strings.NewReader(`{"Items": {"k": "x"}}`))
+	return request
 }
 
 func (n *nomad) create(name string, at time.Time) error {

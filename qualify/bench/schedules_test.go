@@ -111,7 +111,7 @@ func BenchmarkScheduleLateness(b *testing.B) {
 			b.Run(load.name+"/"+system, func(b *testing.B) { p99 = load.run(b, start(b)).report(system + ", slot to dispatch, " + load.name) })
 			return p99
 		}
-		if ours, theirs := p99("Regent", startSchedules), p99("Nomad", startNomad); ours > 0 && theirs > 0 { // unless filtered out
+		if ours, theirs := p99("Regent", startSchedules), p99("Nomad", func(b *testing.B) periodic { return startNomad(b) }); ours > 0 && theirs > 0 { // unless filtered out
 			atMost(b, "p99 lateness, "+load.name+": Regent / Nomad", ours, theirs, 0.5)
 		}
 	}

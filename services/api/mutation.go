@@ -40,7 +40,7 @@ func (x *exchange) mutate(term *authority.Term, fn func(context.Context, *Change
 	change.address, _, _ = net.SplitHostPort(x.r.RemoteAddr)
 	x.change = change
 	var body []byte
-	err = term.Write(ctx, func(ctx context.Context, tx *authority.Tx) error {
+	err = term.WriteBrief(ctx, func(ctx context.Context, tx *authority.Tx) error {
 		change.Tx = tx
 		out, err := fn(ctx, change)
 		if err != nil {

@@ -1,6 +1,8 @@
 package people
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -8,6 +10,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,13 +31,16 @@ var (
 	errRevoked = api.Unauthorized("the login or token has expired or been revoked; run `regent login`, or `regent token reset` on a main's host")
 )
 
-// Guard identifies a person by their token or their login cookie, in one query.
+// Guard identifies a person by their token or their login cookie. Nothing is
+// cached: requests that arrive together share one query.
 func (s *Service) Guard(r *http.Request) (api.Caller, error) {
 	secret, err := s.shown(r)
 	if err != nil {
 		return api.Caller{}, err
 	}
-	return s.identify(r.Context(), secret)
+	hash := Hash(secret)
+	holders, err := s.lookups.Ride(hash, func(hashes [][]byte) ([]holder, error) { return s.holders(context.WithoutCancel(r.Context()), hashes) })
+	return identify(hash, holders, err)
 }
 
 // Diagnostic is the guard for api.Diagnostic. While this main cannot use the
@@ -47,7 +53,8 @@ func (s *Service) Diagnostic(databaseError func() error) api.Guard {
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), diagnosticWait)
 		defer cancel()
-		caller, err := s.identify(ctx, secret)
+		holders, err := s.holders(ctx, [][]byte{Hash(secret)})
+		caller, err := identify(Hash(secret), holders, err)
 		if err != nil && (!errors.Is(err, errRevoked) || databaseError() != nil) {
 			return api.Caller{Name: "unchecked token"}, nil
 		}
@@ -72,11 +79,23 @@ func (s *Service) shown(r *http.Request) (string, error) {
 	return secret, api.CheckOrigin(r)
 }
 
-func (s *Service) identify(ctx context.Context, secret string) (api.Caller, error) {
-	caller, err := authority.One[api.Caller](ctx, s.DB, `SELECT p.id, p.name, role, scope, c.id AS credential, kind = 'login' AS login,
+// holder is the caller who shows the secret with this hash.
+type holder struct {
+	api.Caller
+	Hash []byte
+}
+
+func (s *Service) holders(ctx context.Context, hashes [][]byte) ([]holder, error) {
+	return authority.All[holder](ctx, s.DB, `SELECT hash, p.id, p.name, role, scope, c.id AS credential, kind = 'login' AS login,
 			kind = 'token' OR verified_at > now() - $2::interval AS fresh
-		FROM tokens c JOIN people p ON p.id = person_id WHERE hash = $1 AND expires_at > now()`, Hash(secret), freshFor)
-	return caller, api.IfMissing(err, errRevoked)
+		FROM tokens c JOIN people p ON p.id = person_id WHERE hash = ANY($1) AND expires_at > now()`, hashes, freshFor)
+}
+
+func identify(hash []byte, holders []holder, err error) (api.Caller, error) {
+	if i := slices.IndexFunc(holders, func(h holder) bool { return bytes.Equal(h.Hash, hash) }); i >= 0 {
+		return holders[i].Caller, err
+	}
+	return api.Caller{}, cmp.Or[error](err, errRevoked)
 }
 
 // newSecret ends in a stamp, by which any main knows it without the database.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/authority/convoy"
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 )
@@ -47,6 +48,8 @@ type Service struct {
 	// OnNarrow ends what a person may no longer have. It runs after OnRemove, and
 	// in every change that leaves a person less than an owner.
 	OnNarrow []Hook
+
+	lookups convoy.Convoy[[]byte, []holder]
 }
 
 // Hook is another feature's part in a change to a person.

@@ -1,0 +1,73 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"testing/fstest"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/regent/regent/authority"
+	"github.com/regent/regent/authority/postgres/postgrestest"
+	"github.com/regent/regent/ops/regenttest"
+	"github.com/regent/regent/services/api"
+)
+
+// BenchmarkFence commits two inserts through a term, each in a transaction of its
+// own, beside the same in a database that has no fence.
+func BenchmarkFence(b *testing.B) {
+	const (
+		table  = `CREATE TABLE notes (id text PRIMARY KEY, at timestamptz NOT NULL DEFAULT now())`
+		insert = `INSERT INTO notes (id) VALUES ($1)`
+	)
+	schema, err := authority.NewSchema(fstest.MapFS{"0002_notes.sql": {Data: []byte(table)}})
+	require.NoError(b, err)
+	url, terms := postgrestest.URL(b), make(chan *authority.Keeper, 1)
+	regenttest.StartNodes(b, 1, func(ctx context.Context, n *regenttest.Node) {
+		db, err := authority.Open(url)
+		assert.NoError(b, err)
+		defer db.Close()
+		keeper := authority.NewKeeper(n.Node, db, schema, n.Log)
+		terms <- keeper
+		keeper.Run(ctx)
+	})
+	term, err := (<-terms).Term(b.Context())
+	require.NoError(b, err)
+	fenced := func(ctx context.Context) error {
+		return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
+			tx.Queue(insert, api.NewID())
+			tx.Queue(insert, api.NewID())
+			return nil
+		})
+	}
+
+	config, err := pgxpool.ParseConfig(postgrestest.URL(b))
+	require.NoError(b, err)
+	config.MaxConns, config.ConnConfig.DefaultQueryExecMode = 16, pgx.QueryExecModeCacheDescribe // as a main's
+	pool, err := pgxpool.NewWithConfig(b.Context(), config)
+	require.NoError(b, err)
+	defer pool.Close()
+	_, err = pool.Exec(b.Context(), table)
+	require.NoError(b, err)
+	unfenced := func(ctx context.Context) error {
+		var batch pgx.Batch
+		batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+		batch.Queue(insert, api.NewID())
+		batch.Queue(insert, api.NewID())
+		batch.Queue("COMMIT")
+		return pool.SendBatch(ctx, &batch).Close()
+	}
+
+	rate := func(write func(context.Context) error) func() float64 {
+		return func() float64 {
+			return float64(inParallel(b, func(int) func(context.Context) error { return write })) / writeRound.Seconds()
+		}
+	}
+	rates := alternate(writeRounds, rate(fenced), rate(unfenced))
+	fmt.Printf("%-62s median %9.0f fenced, %.0f unfenced\n", "transactions a second", rates[0], rates[1])
+	atMost(b, "transactions: unfenced, over fenced", rates[1], rates[0], 1/0.8)
+}
