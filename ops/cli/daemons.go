@@ -25,7 +25,9 @@ import (
 	"github.com/regent/regent/services/machines"
 )
 
-func (a *app) main() *cobra.Command {
+func (a *app) main() *cobra.Command { return a.mainWith(server.Run) }
+
+func (a *app) mainWith(run func(context.Context, server.Config) error) *cobra.Command {
 	config := server.Config{Stdout: a.stdout}
 	cmd := &cobra.Command{
 		Use: "main --data-dir DIR --listen HOST:PORT", Short: "Run a main", Args: takes(),
@@ -63,7 +65,7 @@ secrets out of the process list.`,
 		if _, err := provider.NewRegistry(config.DNSSimulator); err != nil {
 			return usagef("--dns-simulator: %w", err)
 		}
-		return server.Run(ctx, config)
+		return run(ctx, config)
 	})
 	return cmd
 }

@@ -13,7 +13,6 @@ package regenttest
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +25,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/authority/postgres/postgrestest"
+	"github.com/regent/regent/qualify/rig"
 )
 
 // Patience is how long a test waits for something that should happen.
@@ -66,18 +66,13 @@ func Binary(t testing.TB) string {
 	return binary
 }
 
-// Ports reserves 31 loopback ports for the test, and returns the first. They
-// lie below the ephemeral range, so one stays free while its process restarts.
+// Ports reserves 31 loopback ports for the test, and returns the first.
 func Ports(t testing.TB) int {
 	t.Helper()
-	for guard := 10000; guard < 32000; guard += 32 {
-		if held, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: guard}); err == nil {
-			t.Cleanup(func() { held.Close() })
-			return guard + 1
-		}
-	}
-	t.Fatal("no ports are free")
-	return 0
+	first, reserved, err := rig.ReservePorts()
+	require.NoError(t, err)
+	t.Cleanup(func() { reserved.Close() })
+	return first
 }
 
 // Loopback returns the address of a port.

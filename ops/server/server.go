@@ -44,6 +44,8 @@ type Config struct {
 
 	DNSSimulator string // a loopback URL that stands in for Cloudflare and Route 53
 	Publishing   Publishing
+	// Disk, if set, stands between Raft and its store. Only a cluster trial's mains have one.
+	Disk func(cluster.Store) cluster.Store
 }
 
 // Run is the whole life of a main. When ctx ends, it hands over and stops.
@@ -88,7 +90,11 @@ func Run(ctx context.Context, config Config) error {
 	if err := belong(ctx, config, folder, db); err != nil {
 		return err
 	}
-	node, err := cluster.Start(cluster.Config{Folder: folder, Store: folder.Store(), Listener: listener, Address: config.Advertise, Log: config.Log})
+	store := folder.Store()
+	if config.Disk != nil {
+		store = config.Disk(store)
+	}
+	node, err := cluster.Start(cluster.Config{Folder: folder, Store: store, Listener: listener, Address: config.Advertise, Log: config.Log})
 	if err != nil {
 		return err
 	}

@@ -4,10 +4,8 @@ import (
 	"context"
 	"io"
 	"net"
-	"slices"
 	"sync"
-
-	psnet "github.com/shirou/gopsutil/v4/net"
+	"time"
 )
 
 // Network partitions processes on loopback without privileges. They reach each
@@ -18,22 +16,23 @@ type Network struct {
 	close context.CancelFunc
 	tasks sync.WaitGroup
 
-	mu       sync.Mutex
-	wires    map[*wire]bool
-	isolated *Process
-	healed   chan struct{}
+	identifying sync.Mutex
+
+	mu    sync.Mutex
+	wires map[*wire]bool
+	harms map[*harm]bool
 }
 
 // wire is one relayed connection.
 type wire struct {
-	near net.Conn
-	to   *Process
-	cut  bool
+	near     net.Conn
+	from, to *Process          // nil if not known
+	notFrom  map[*Process]bool // those that have been ruled out
 }
 
 // NewNetwork returns a network with no relays.
 func NewNetwork() *Network {
-	n := &Network{wires: map[*wire]bool{}}
+	n := &Network{wires: map[*wire]bool{}, harms: map[*harm]bool{}}
 	n.ctx, n.close = context.WithCancel(context.Background())
 	return n
 }
@@ -66,28 +65,6 @@ func (n *Network) Relay(listen, target string, to *Process) (context.CancelFunc,
 	return func() { listener.Close(); cancel() }, nil
 }
 
-// Isolate cuts every relayed connection to or from p, until Heal.
-func (n *Network) Isolate(p *Process) {
-	sockets := socketsOf(p)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.isolated, n.healed = p, make(chan struct{})
-	for w := range n.wires {
-		w.cut = w.to == p || w.among(sockets)
-	}
-}
-
-// Heal mends the network.
-func (n *Network) Heal() {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for w := range n.wires {
-		w.cut = false
-	}
-	n.isolated = nil
-	close(n.healed)
-}
-
 // Reset closes every relayed connection to p, as a firewall that forgets them would.
 func (n *Network) Reset(p *Process) {
 	n.mu.Lock()
@@ -99,63 +76,47 @@ func (n *Network) Reset(p *Process) {
 	}
 }
 
-func socketsOf(p *Process) []psnet.ConnectionStat {
-	sockets, _ := psnet.ConnectionsPidWithoutUids("tcp4", int32(p.PID())) // an ended process has none
-	return sockets
-}
-
-// among compares both ports, since two processes can dial from the same one.
-func (w *wire) among(sockets []psnet.ConnectionStat) bool {
-	from, relay := w.near.RemoteAddr().(*net.TCPAddr).Port, w.near.LocalAddr().(*net.TCPAddr).Port
-	return slices.ContainsFunc(sockets, func(s psnet.ConnectionStat) bool { return int(s.Laddr.Port) == from && int(s.Raddr.Port) == relay })
-}
-
 func (n *Network) carry(ctx context.Context, near net.Conn, target string, to *Process) {
 	defer near.Close()
-	w := &wire{near: near, to: to}
+	w := &wire{near: near, to: to, notFrom: map[*Process]bool{to: true}}
+	n.awaitWhole(ctx, w, onward)
+	far, err := (&net.Dialer{}).DialContext(ctx, "tcp", target)
+	if err != nil {
+		return
+	}
 	n.mu.Lock()
 	n.wires[w] = true
-	isolated := n.isolated
 	n.mu.Unlock()
 	defer func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		delete(n.wires, w)
 	}()
-	if isolated != nil && (to == isolated || w.among(socketsOf(isolated))) {
-		n.mu.Lock()
-		w.cut = n.isolated == isolated
-		n.mu.Unlock()
-	}
-	n.awaitWhole(ctx, w)
-	far, err := (&net.Dialer{}).DialContext(ctx, "tcp", target)
-	if err != nil {
-		return
-	}
+	n.identify()
+
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { near.Close(); far.Close() })
-	pump := func(dst io.Writer, src io.Reader) {
+	pump := func(dst io.Writer, src io.Reader, way direction) {
 		defer hangUp()
 		for buffer := make([]byte, 32<<10); ; {
 			size, err := src.Read(buffer)
-			n.awaitWhole(ctx, w)
+			delay, _ := n.harmTo(w, way)
+			time.Sleep(delay)
+			n.awaitWhole(ctx, w, way)
 			if _, failed := dst.Write(buffer[:size]); failed != nil || err != nil {
 				return
 			}
 		}
 	}
-	n.tasks.Go(func() { pump(far, near) })
-	pump(near, far)
+	n.tasks.Go(func() { pump(far, near, onward) })
+	pump(near, far, back)
 }
 
-func (n *Network) awaitWhole(ctx context.Context, w *wire) {
-	n.mu.Lock()
-	cut, healed := w.cut, n.healed
-	n.mu.Unlock()
-	if cut {
+func (n *Network) awaitWhole(ctx context.Context, w *wire, way direction) {
+	for _, cut := n.harmTo(w, way); cut != nil && ctx.Err() == nil; _, cut = n.harmTo(w, way) {
 		select {
-		case <-healed:
+		case <-cut.mended:
 		case <-ctx.Done():
 		}
 	}
