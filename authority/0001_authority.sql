@@ -32,27 +32,29 @@ CREATE INDEX ON audit (at);
 CREATE FUNCTION regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    stored authority;
+    stored record;
+    unused text; -- assigning to it skips the executor, which PERFORM would start
 BEGIN
     -- At a stricter level the snapshot predates the lock, and shows a stale epoch.
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE 'the fence needs READ COMMITTED' USING ERRCODE = 'RG000';
     END IF;
-    PERFORM pg_advisory_xact_lock_shared(125779851964020);
-    SELECT * INTO STRICT stored FROM authority;
+    unused := pg_advisory_xact_lock_shared(125779851964020);
+    SELECT generation, generation_id, epoch, mark INTO STRICT stored FROM authority;
     IF stored.mark < my_mark THEN
         RAISE 'the database is at mark %, behind %', stored.mark, my_mark USING ERRCODE = 'RG002';
     END IF;
     IF (stored.generation, stored.generation_id, stored.epoch) <> (my_generation, my_generation_id, my_epoch) THEN
         RAISE 'epoch % is fenced out by epoch %', my_epoch, stored.epoch USING ERRCODE = 'RG001';
     END IF;
-    PERFORM regent_admit();
+    unused := regent_admit();
 END $$;
 
 -- Lets the rest of this transaction write, and makes its commit durable.
 CREATE FUNCTION regent_admit() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    unused text := set_config('regent.fenced', 'on', true);
 BEGIN
-    PERFORM set_config('regent.fenced', 'on', true);
     IF current_setting('synchronous_commit') = 'off' THEN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
