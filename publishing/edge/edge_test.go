@@ -10,7 +10,10 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -215,6 +218,26 @@ func TestAClientsConnectionsAreBounded(t *testing.T) {
 	}
 	assert.False(t, answered(conns[maxClientConns]))
 	assert.True(t, answered(conns[maxClientConns-1]))
+}
+
+func TestAFloodOfHandshakesIsPacedAndItsExcessTurnedAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pace, began := newHandshakes(), time.Now()
+		var flood sync.WaitGroup
+		var inASecond, admitted atomic.Int64
+		for range 10 * handshakeRate {
+			flood.Go(func() {
+				if pace.await(t.Context()) != nil {
+					assert.Zero(t, time.Since(began), "it is refused at once")
+				} else if admitted.Add(1); time.Since(began) <= time.Second {
+					inASecond.Add(1)
+				}
+			})
+		}
+		flood.Wait()
+		assert.InDelta(t, handshakeBurst+handshakeRate, inASecond.Load(), 1)
+		assert.InDelta(t, handshakeBurst+handshakeRate*handshakeQueue.Seconds(), admitted.Load(), 1)
+	})
 }
 
 func TestAClientThatStallsIsDroppedAndAQuietSiteIsNot(t *testing.T) {

@@ -66,9 +66,11 @@ func TestShortLivedCertificatesRenewAcrossFailovers(t *testing.T) {
 		items := open(p, "certificate.expiring")
 		return len(items) == 1 && strings.Contains(items[0].Message, "too many orders")
 	})
+	assert.Contains(t, p.AwaitSite(app, sites.Certificate).Problem, "too many orders", "an expired site is not live")
 	p.World.CA.RateLimited.Store(false)
 	p.MustRegent("site", "retry", app, "--detach")
 	regenttest.Await(t, "renewal clears it", func() bool { return len(open(p, "certificate.expiring")) == 0 })
+	p.AwaitSite(app, sites.Live)
 }
 
 func TestBackingOffFromTheCASurvivesFiveLeaders(t *testing.T) {

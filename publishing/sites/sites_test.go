@@ -4,12 +4,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/gorilla/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/publishing/sites"
 	"github.com/regent/regent/qualify/dnssim"
+	"github.com/regent/regent/qualify/rig"
 	"github.com/regent/regent/services/api"
 )
 
@@ -78,10 +81,48 @@ func TestTheLifeOfASite(t *testing.T) {
 	regenttest.Await(t, "the site is back", func() bool { return visit(visitor, app) == "two" })
 	p.MustRegent("site", "retarget", app, "--port", one, "--detach")
 	awaitProblem(t, p, app, "--ports does not allow")
+	session := p.Launch("cat")
+	p.AwaitSession(session.ID, "running")
+	assert.Contains(t, forward(t, p, session.ID, one), "--ports does not allow")
+	assert.Empty(t, forward(t, p, session.ID, two))
 
 	p.MustRegent("unpublish", app)
 	awaitZone(t, p, "mail.example.test A 192.0.2.1")
 	regenttest.Await(t, "the broker has closed its ports", func() bool { return p.Count(`SELECT count(*) FROM site_machines`) == 0 })
+}
+
+// forward returns why a port-forward is refused, if it is.
+func forward(t *testing.T, p *regenttest.Publisher, session, port string) (refusal string) {
+	trust, err := client.Trust(p.CAFile())
+	require.NoError(t, err)
+	url := "wss" + strings.TrimPrefix(p.URLs()[0], "https") + client.Path("sessions", session, "ports", port)
+	ws, reply, err := (&websocket.Dialer{TLSClientConfig: trust}).Dial(url, http.Header{"Authorization": {"Bearer " + p.Token}})
+	require.NotNil(t, reply, err)
+	defer reply.Body.Close()
+	if err == nil {
+		ws.Close()
+	}
+	body, _ := io.ReadAll(reply.Body)
+	return string(body)
+}
+
+func TestAnEdgeWithTwoFamiliesAndAPlainPort(t *testing.T) {
+	t.Parallel()
+	plain := regenttest.Loopback(regenttest.Ports(t))
+	p := regenttest.StartPublisher(t, regenttest.Options{Mains: 1, Brokers: 1, Prepare: func(m *rig.Main) {
+		m.Argv = append(m.Argv, "--edge-http", plain, "--edge-address", " 2001:DB8:0::1 ")
+	}}, 0)
+	p.Publish(app, serve(t, "one"))
+	p.AwaitSite(app, sites.Live)
+	awaitZone(t, p, alias(app), edgeAt(1), "regent-edge.example.test AAAA 2001:db8::1")
+
+	request, _ := http.NewRequest(http.MethodGet, "http://"+plain+"/a?b=c", nil)
+	request.Host, request.Close = app+":80", true
+	reply, err := (&http.Transport{}).RoundTrip(request)
+	require.NoError(t, err)
+	defer reply.Body.Close()
+	_, tlsPort, _ := net.SplitHostPort(p.Edges[p.Mains[0]])
+	assert.Equal(t, "https://"+app+":"+tlsPort+"/a?b=c", reply.Header.Get("Location"))
 }
 
 func TestWhoMayPublishWhat(t *testing.T) {

@@ -86,6 +86,11 @@ func (p *pass) run(ctx context.Context) error {
 	for _, site := range p.sites {
 		site.prepare(records, statuses)
 	}
+	for _, status := range statuses {
+		if status.Valid() {
+			p.dueAt(*status.NotAfter)
+		}
+	}
 	if err := p.commit(ctx); err != nil {
 		return err
 	}
@@ -106,7 +111,7 @@ func (p *pass) run(ctx context.Context) error {
 // prepare takes a site through the steps that only wait for other workers.
 func (r *row) prepare(records records, statuses map[record.Name]certificates.Status) {
 	switch {
-	case r.State == Live:
+	case r.State == Live && statuses[r.certificateNames(r.Wanted)[0]].Valid():
 		return
 	case r.Wanted == nil && r.Recorded: // its route goes first
 		return
