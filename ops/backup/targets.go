@@ -122,7 +122,7 @@ func listTargets(ctx context.Context, c *api.Call, page api.Page) (api.List[Targ
 }
 
 func alert(tx *authority.Tx, kind inbox.Kind, to target.Address, format string, args ...any) {
-	kind.Alert(tx, inbox.Notice{Key: string(to), Subject: string(to), Message: fmt.Sprintf(format, args...)})
+	kind.Alert(tx, inbox.Notice{Key: string(to), Subject: string(to), Private: true, Message: fmt.Sprintf(format, args...)})
 }
 
 // watchAge is a worker of its own, so that a capture that hangs cannot hide itself.

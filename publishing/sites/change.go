@@ -111,7 +111,7 @@ func (s *Service) change(ctx context.Context, c *api.Change, r row, spec Spec) (
 		if r.Wanted != nil {
 			message += fmt.Sprintf(" It now leads to %s.", r.Wanted)
 		}
-		Request.Ask(c.Tx, inbox.Notice{Key: string(r.Hostname), Subject: string(r.Hostname), Message: message})
+		Request.Ask(c.Tx, inbox.Notice{Key: string(r.Hostname), Subject: string(r.Hostname), Message: message, Requester: c.Caller.ID})
 	}
 	s.save(c.Tx, r)
 	return s.showOne(ctx, c.Tx, r)

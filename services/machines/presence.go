@@ -156,7 +156,7 @@ func alertOffline(ctx context.Context, tx *authority.Tx, ids []string) error {
 		WHERE id = ANY($1) AND revoked_at IS NULL AND NOT away AND offline_since IS NOT NULL FOR NO KEY UPDATE`, ids)
 	for _, m := range rows {
 		if !m.Downtime.Covers(time.Now()) {
-			offlineAlert.Alert(tx, inbox.Notice{Key: m.ID, Subject: string(m.Name), Message: fmt.Sprintf(
+			offlineAlert.Alert(tx, inbox.Notice{Key: m.ID, MachineID: m.ID, Subject: string(m.Name), Message: fmt.Sprintf(
 				"Machine %[1]s has been offline since %[2]s. If that is planned, say so with `regent machine downtime %[1]s --until-seen`.", m.Name, m.OfflineSince.Format("2006-01-02 15:04 MST"))})
 		}
 	}
