@@ -31,8 +31,10 @@ type health struct {
 func (h *health) keepProbing(ctx context.Context) {
 	for ctx.Err() == nil {
 		if h.probe(ctx) == nil {
+			h.node.SetDatabaseDelay(h.db.delay(ctx))
 			sleep(ctx, probeEvery)
 		} else {
+			h.node.SetDatabaseDelay(0)
 			sleep(ctx, probeWhileDown)
 		}
 	}

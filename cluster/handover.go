@@ -29,10 +29,12 @@ func (n *Node) Heir(ref string) (Main, error) {
 // writes pause only while the heir takes over.
 func (n *Node) HandOver(ctx context.Context, heir Main) error {
 	n.log.Info("handing leadership over", "to", heir.Name)
+	n.yield(n.fsm.get().Epoch)
 	_, err := resolve(ctx, func() raft.Future {
 		return n.raft.LeadershipTransferToServer(raft.ServerID(heir.ID), raft.ServerAddress(heir.ID))
 	})
 	if err != nil {
+		n.yield(0)
 		return fmt.Errorf("hand over to main %s: %w", heir.Name, err)
 	}
 	return nil

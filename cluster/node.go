@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -53,6 +54,9 @@ type Node struct {
 	reshaping     sync.Mutex // one membership change at a time
 	keeping       sync.Mutex // orders writes of the keyring file
 	answers       sync.Map   // topic to func() any
+	delays        delays
+	chronicle     chronicle
+	yielded       atomic.Uint64
 
 	mu            sync.Mutex
 	roster        Roster
@@ -107,6 +111,7 @@ func Start(config Config) (*Node, error) {
 	}
 	n.tasks.Go(func() { n.accept(config.Listener) })
 	n.tasks.Go(n.watch)
+	n.tasks.Go(n.keepChronicle)
 	n.tasks.Go(n.tend)
 	return n, nil
 }

@@ -26,6 +26,7 @@ type beat struct {
 	Serving  bool   `json:"serving,omitempty"` // it leads and takes writes
 	Stalled  bool   `json:"stalled,omitempty"` // its Raft store is stuck
 	Trouble  string `json:"trouble,omitempty"` // why else it should not lead
+	Yielded  Epoch  `json:"yielded,omitempty"` // the last that it handed over
 	Keys     string `json:"keys"`              // a digest of the master keys on its disk
 	Keyless  bool   `json:"keyless,omitempty"` // they lack one that the cluster has used
 
@@ -39,6 +40,7 @@ type beat struct {
 type pulse struct {
 	Beat   beat    `json:"beat"`
 	Roster *Roster `json:"roster,omitempty"`
+	Echo   *echo   `json:"echo,omitempty"`
 }
 
 // greeting opens a pulse. It lets a main that has moved be found again.
@@ -52,6 +54,7 @@ func (n *Node) beat() beat {
 		Applied:  n.raft.AppliedIndex(),
 		Epoch:    n.fsm.get().Epoch,
 		Stalled:  n.store.stalled(),
+		Yielded:  Epoch(n.yielded.Load()),
 	}
 	_, b.Keys = n.keys.contents()
 	lacking := n.keys.lacking()
@@ -94,7 +97,7 @@ func (n *Node) sendPulse(p *peer, conn net.Conn) {
 		}
 		if due || next.Beat != last || next.Roster != nil {
 			_ = conn.SetDeadline(time.Now().Add(peerTimeout))
-			if out.Encode(next) != nil {
+			if next.Echo = n.echoTo(p); out.Encode(next) != nil {
 				return
 			}
 			last = next.Beat
@@ -158,6 +161,7 @@ func (n *Node) readPulse(p *peer) error {
 			n.adopt(*next.Roster)
 		}
 		n.hear(p, next.Beat)
+		n.hearEcho(p, next.Echo)
 	}
 }
 

@@ -25,6 +25,7 @@ type MainStatus struct {
 	Healthy    bool   `json:"healthy"`
 	SafeToStop bool   `json:"safe_to_stop"` // a quorum would remain, with a main fit to lead
 	Problem    string `json:"problem,omitempty"`
+	Delays
 }
 
 // Status reports on every main, and says what is wrong.
@@ -40,7 +41,7 @@ func (n *Node) Status() Status {
 		v := views[m.ID]
 		others := count(voters, func(o view) bool { return o.ID != m.ID && n.current(o) })
 		heirs := count(voters, func(o view) bool { return o.ID != m.ID && n.problem(o) == "" })
-		main := MainStatus{ID: m.ID, Name: m.Name, URL: v.URL(), Role: "member", Problem: n.problem(v)}
+		main := MainStatus{ID: m.ID, Name: m.Name, URL: v.URL(), Role: "member", Problem: n.problem(v), Delays: n.delaysOf(m.ID)}
 		main.Healthy = main.Problem == ""
 		main.SafeToStop = others >= majority(len(voters)) && heirs > 0
 		if m.Name == status.Leader {

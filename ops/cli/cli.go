@@ -104,6 +104,7 @@ REGENT_TOKEN and REGENT_CA_FILE, or else what 'regent login' has saved.`
 		a.logout(),
 		a.whoami(),
 		a.audit(),
+		a.webhook(),
 		a.dns(),
 		a.backup(),
 		a.restore(),

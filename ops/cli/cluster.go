@@ -30,6 +30,7 @@ func (a *app) cluster() *cobra.Command {
 			Example: "  regent cluster status",
 			RunE:    a.call(a.clusterStatus),
 		},
+		a.clusterHistory(),
 		&cobra.Command{
 			Use: "invite [NAME]", Short: "Make a single-use token for a new main", Args: takes("[NAME]"),
 			Example: `  regent main --data-dir /var/lib/regent --listen 10.0.0.2:7400 \
@@ -57,8 +58,8 @@ func (a *app) clusterStatus(ctx context.Context, c *client.Client, _ []string) e
 	}
 	return a.print(status, func() {
 		a.say("Leader: %s (generation %d, epoch %d), as main %s sees it\n", cmp.Or(status.Leader, "none"), status.Generation, status.Epoch, status.SeenBy)
-		table(a, "MAIN,ROLE,URL,HEALTH,SAFE TO STOP", status.Mains, func(m cluster.MainStatus) []string {
-			return []string{m.Name, m.Role, m.URL, choose(m.Healthy, "ok", "unwell"), choose(m.SafeToStop, "yes", "no")}
+		table(a, "MAIN,ROLE,URL,HEALTH,SAFE TO STOP,TO LEADER,TO DATABASE", status.Mains, func(m cluster.MainStatus) []string {
+			return []string{m.Name, m.Role, m.URL, choose(m.Healthy, "ok", "unwell"), choose(m.SafeToStop, "yes", "no"), milliseconds(m.To(status.Leader)), milliseconds(m.Database)}
 		})
 		if len(status.Problems) > 0 {
 			a.say("\nProblems:")

@@ -19,6 +19,7 @@ import (
 	"github.com/regent/regent/services/audit"
 	"github.com/regent/regent/services/identity"
 	"github.com/regent/regent/services/inbox"
+	"github.com/regent/regent/services/inbox/webhook"
 	"github.com/regent/regent/services/machines"
 	"github.com/regent/regent/services/mains"
 	"github.com/regent/regent/services/people"
@@ -27,6 +28,7 @@ import (
 	"github.com/regent/regent/services/scheduler"
 	"github.com/regent/regent/services/sessions"
 	"github.com/regent/regent/services/terminals"
+	"github.com/regent/regent/services/timeline"
 	"github.com/regent/regent/services/vault"
 	"github.com/regent/regent/ui"
 )
@@ -50,6 +52,8 @@ func Schema() (authority.Schema, error) {
 		machines.Migrations,
 		sessions.Migrations,
 		inbox.Migrations,
+		webhook.Migrations,
+		timeline.Migrations,
 		vault.Migrations,
 		scheduler.Migrations,
 		dns.Migrations,
@@ -84,6 +88,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	peopleService.OnNarrow = append(peopleService.OnNarrow, identity.Withdraw, scheduler.AwaitPass, sessionService.Disown) // in this order, no run starts between them
 	vaultService := vault.NewService(node, db)
 	backupService := backup.New(node, db)
+	webhooks := &webhook.Service{DB: db, Vault: vault.Credentials{Keys: node.Keys()}}
 	refusals := audit.NewRefusals(node)
 	providers, err := provider.NewRegistry(config.DNSSimulator)
 	if err != nil {
@@ -109,6 +114,8 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		projects.Routes(),
 		vaultService.Routes(),
 		audit.Routes(),
+		timeline.Routes(),
+		webhooks.Routes(),
 		ledger.Routes(),
 		siteService.Routes(),
 		backupService.Routes(),
@@ -128,6 +135,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	workers := slices.Concat(
 		[]authority.Worker{api.Pruner(), inbox.Pruner()},
 		[]authority.Worker{signin.Pruner(), peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
+		[]authority.Worker{inbox.Waker(db), webhooks.Worker(), timeline.Recorder(node), timeline.QuorumWatcher(node, db)},
 		machineService.Workers(),
 		sessionService.Workers(),
 		[]authority.Worker{sessionService.Finder()},

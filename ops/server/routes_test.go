@@ -32,7 +32,7 @@ var open = []string{
 var openToViewers = []string{"POST /api/v1/tokens", "DELETE /api/v1/tokens/{id}", "DELETE /api/v1/logins/{id}"}
 
 // ownersAlone matches the routes that must never be declared wider, whatever is added.
-var ownersAlone = regexp.MustCompile(`^\w+ /api/v1/(people|secrets|key-rotations|audit)|^(POST|PUT|PATCH|DELETE) /api/v1/(cluster|machines|projects|dns)`)
+var ownersAlone = regexp.MustCompile(`^\w+ /api/v1/(people|secrets|key-rotations|audit|webhooks)|^(POST|PUT|PATCH|DELETE) /api/v1/(cluster|machines|projects|dns)`)
 
 type route struct {
 	Name      string

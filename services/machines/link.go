@@ -79,6 +79,9 @@ func (l *Link) hear(_ context.Context, vitals link.Vitals, broker *link.Stream) 
 			return err
 		}
 		l.vitals.Store(new(vitals))
+		if delay, err := l.Conn.Ping(); err == nil {
+			l.delay.Store(new(cluster.Milliseconds(delay)))
+		}
 		if err := broker.Receive(&vitals); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ type Link struct {
 	ctx     context.Context // ends with the link
 	cut     context.CancelFunc
 	vitals  atomic.Pointer[link.Vitals]
+	delay   atomic.Pointer[float64]
 }
 
 // Links holds the newest link of each machine. The zero value is ready.

@@ -31,6 +31,7 @@ type Machine struct {
 	Online       bool         `json:"online"` // linked to the main that answered
 	OfflineSince *time.Time   `json:"offline_since,omitempty"`
 	Vitals       *link.Vitals `json:"vitals,omitempty"`
+	Delay        *float64     `json:"delay_ms,omitempty"` // a round trip from that main
 
 	Labels            Labels   `json:"labels"`
 	Drained           bool     `json:"drained"`
@@ -109,7 +110,7 @@ func (s *Service) show(ctx context.Context, c *api.Call, in ref) (Machine, error
 // live adds what this main's own link shows.
 func (s *Service) live(m Machine) Machine {
 	if l := s.links.Get(m.ID); l != nil {
-		m.Online, m.OfflineSince = true, nil
+		m.Online, m.OfflineSince, m.Delay = true, nil, l.delay.Load()
 		if vitals := l.vitals.Load(); vitals != nil {
 			m.Vitals = vitals
 		}
