@@ -177,7 +177,7 @@ func TestAnExpiredMachineReturnsWithOneApproval(t *testing.T) {
 	item := c.awaitItem()
 	assert.Equal(t, machines.ReturnApproval, item.Kind)
 	_, err = client.Post[any](t.Context(), c.NewPerson("ann", api.Operator).Client, client.Path("inbox", item.ID, "answer"), map[string]string{"decision": "allow"})
-	assert.Equal(t, 403, status(err), "it takes an owner")
+	assert.Equal(t, 404, status(err), "it takes an owner")
 
 	c.MustRegent("inbox", "deny", item.ID)
 	regenttest.Await(t, "the broker hears of the denial", func() bool { return logged(t, m1, "denied") })
