@@ -51,6 +51,7 @@ func (s *sessions) launch(_ context.Context, session link.Session) (struct{}, er
 	if len(session.Command) == 0 {
 		return struct{}{}, errors.New("the session has no command")
 	}
+	s.loseJournal(session.ID) // does nothing in a release
 	unclaimed := func(folder runner.Folder) (bool, error) {
 		status, err := folder.Status()
 		return err == nil && status.Attempt < session.Attempt, err

@@ -83,7 +83,7 @@ func decide(r Record, rows []Record, sets []record.Set, now time.Time) Step {
 	r.Failure, r.LastError = "", ""
 
 	switch {
-	case r.explains(set):
+	case r.explains(set) || withoutOwnership:
 		r.Held = r.Seen
 	case len(r.Held) > 0 || len(record.Without(r.Seen, r.MayAppear)) < len(r.Seen):
 		own := record.Set{Type: r.Type, TTL: r.TTL, Values: r.Held}

@@ -1,0 +1,5 @@
+//go:build !controls
+
+package broker
+
+func (*sessions) loseJournal(string) {}

@@ -1,0 +1,5 @@
+//go:build !controls
+
+package dns
+
+const withoutOwnership = false
