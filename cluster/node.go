@@ -91,7 +91,7 @@ func Start(config Config) (*Node, error) {
 		listener:    config.Listener,
 		http:        newQueue(config.Listener.Addr()),
 		streams:     newQueue(raftAddr(f.id)),
-		store:       &watchedStore{Store: config.Store},
+		store:       &watchedStore{Store: config.Store, log: config.Log},
 		started:     make(chan struct{}),
 		peers:       map[string]*peer{},
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 // resigns. Busy disks pause for hundreds of milliseconds and then carry on.
 const stallLimit = 2 * time.Second
 
+const rewriteEvery = 100 * time.Millisecond
+
 // Store holds a main's Raft log and votes.
 type Store interface {
 	raft.LogStore
@@ -19,26 +22,46 @@ type Store interface {
 
 // watchedStore shows from outside whether Raft is stuck in a write. Raft's main
 // loop cannot say so itself, and its heartbeats go on without it.
+//
+// A write that fails, as on a full disk, is repeated until it succeeds, and is a
+// stall meanwhile. Raft would panic, and take the main's edge and links with it.
 type watchedStore struct {
 	Store
-	since atomic.Pointer[time.Time] // the main loop makes one write at a time
+	log     *slog.Logger
+	since   atomic.Pointer[time.Time] // the main loop makes one write at a time
+	failing atomic.Bool
 }
 
 func (s *watchedStore) stalled() bool {
 	since := s.since.Load()
-	return since != nil && time.Since(*since) > stallLimit
+	return s.failing.Load() || since != nil && time.Since(*since) > stallLimit
 }
 
 func (s *watchedStore) watch(write func() error) error {
 	s.since.Store(new(time.Now()))
 	defer s.since.Store(nil)
-	return write()
+	defer s.failing.Store(false)
+	for err := write(); err != nil; err = write() {
+		if !s.failing.Swap(true) {
+			s.log.Error("cannot write to the Raft store; this main does not vote or lead until it can", "error", err)
+		}
+		time.Sleep(rewriteEvery)
+	}
+	return nil
 }
 
 func (s *watchedStore) StoreLogs(logs []*raft.Log) error {
 	return s.watch(func() error { return s.Store.StoreLogs(logs) })
 }
 
+func (s *watchedStore) Set(key, value []byte) error {
+	return s.watch(func() error { return s.Store.Set(key, value) })
+}
+
 func (s *watchedStore) SetUint64(key []byte, value uint64) error {
+	// Raft writes its term back when it starts, which must not wait for the disk.
+	if stored, err := s.GetUint64(key); err == nil && stored == value {
+		return nil
+	}
 	return s.watch(func() error { return s.Store.SetUint64(key, value) })
 }

@@ -29,14 +29,20 @@ func await(ctx context.Context, check func(context.Context) error) error {
 }
 
 // demand awaits a condition, and records how that went.
-func (t *trial) demand(ctx context.Context, what string, check func(context.Context) error) (met bool) {
-	d := history.Demand{Span: history.Span{From: t.now()}, What: what}
+func (t *trial) demand(ctx context.Context, d history.Demand, check func(context.Context) error) (met bool) {
+	d.From = t.now()
 	if err := await(ctx, check); err != nil {
 		d.Unmet = err.Error()
 	}
 	d.To = t.now()
 	t.note(func(h *history.History) { h.Demands = append(h.Demands, d) })
 	return d.Unmet == ""
+}
+
+func (t *trial) demandChange(ctx context.Context, despite string) (met bool) {
+	c := t.newClient()
+	c.at = int(t.leader.Load())
+	return t.demand(ctx, history.Demand{What: "a change is acknowledged", Despite: despite}, func(ctx context.Context) error { return c.increment(ctx, counters[0]) })
 }
 
 // converge demands all that was asked for among the faults, and helps with none of it.
@@ -52,7 +58,9 @@ func (t *trial) converge(ctx context.Context) {
 		"a backup from among the faults restores": (*client).restorable,
 	} {
 		c := t.newClient()
-		demands.Go(func() { t.demand(ctx, what, func(ctx context.Context) error { return check(c, ctx) }) })
+		demands.Go(func() {
+			t.demand(ctx, history.Demand{What: what}, func(ctx context.Context) error { return check(c, ctx) })
+		})
 	}
 }
 

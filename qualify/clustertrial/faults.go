@@ -48,8 +48,14 @@ func (t *trial) inflict(ctx context.Context, round plan.Round) error {
 				defer f.turn.Unlock()
 			}
 			done := history.Fault{Span: history.Span{From: t.now()}, Kind: string(step.Kind), Target: f.target, Unlinks: f.unlinks}
-			if err := f.do(func() { sleep(ctx, step.Last) }); err != nil {
-				return fmt.Errorf("%s of %s: %w", step.Kind, f.target, err)
+			name := done.Kind + " of " + done.Target
+			err := f.do(func() {
+				if sleep(ctx, step.Last); step.Siege {
+					t.demandChange(ctx, name)
+				}
+			})
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
 			}
 			done.To = t.now()
 			t.note(func(h *history.History) { h.Faults = append(h.Faults, done) })
@@ -143,9 +149,9 @@ func spoil(m *main, state disk.State) func(func()) error {
 }
 
 // restartDatabase shuts PostgreSQL down with a signal: SIGINT cleanly, and SIGQUIT
-// so that it has to recover from its log. Starting again takes long enough.
+// so that it has to recover from its log.
 func (t *trial) restartDatabase(ctx context.Context, signal syscall.Signal) func(func()) error {
-	return func(func()) error {
+	return func(wait func()) error {
 		lock, err := os.ReadFile(filepath.Join(t.databaseConfig.Dir, "data", "postmaster.pid"))
 		if err != nil {
 			return err
@@ -158,6 +164,7 @@ func (t *trial) restartDatabase(ctx context.Context, signal syscall.Signal) func
 			return err
 		}
 		t.database.Close()
+		wait()
 		started, err := postgres.Start(ctx, t.databaseConfig)
 		if err == nil {
 			t.database = started

@@ -114,12 +114,12 @@ func (t *trial) storm(ctx context.Context) error {
 		clients.Go(func() { w.run(ctx, working) })
 	}
 
-	began, rounds, probe := t.now(), 0, t.newClient()
+	began, rounds := t.now(), 0
 	for round := range plan.Rounds(t.Seed, len(t.rig.Mains)) {
 		if err := errors.Join(t.inflict(ctx, round), t.revive(), ctx.Err()); err != nil {
 			return err
 		}
-		recovered := t.demand(ctx, "a change is acknowledged", func(ctx context.Context) error { return probe.increment(ctx, counters[0]) })
+		recovered := t.demandChange(ctx, "")
 		sleep(ctx, calm)
 		var idle bool
 		t.note(func(h *history.History) {

@@ -71,11 +71,12 @@ type Visit struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Demand is a condition that was waited for while there was no fault.
+// Demand is a condition that was waited for.
 type Demand struct {
 	Span
-	What  string `json:"what"`
-	Unmet string `json:"unmet,omitempty"` // why, if the wait was given up
+	What    string `json:"what"`
+	Despite string `json:"despite,omitempty"` // the one fault that stood meanwhile, if any
+	Unmet   string `json:"unmet,omitempty"`   // why, if the wait was given up
 }
 
 // Crash is a process that ended unasked, or logged a panic or a data race.

@@ -33,6 +33,7 @@ var checks = []struct {
 	{"launches", "Every launch ran once, with its secret", launches},
 	{"slots", "Every slot ran once", slots},
 	{"foreign", "Foreign DNS records are untouched", foreign},
+	{"available", "Changes go on while any one main is harmed", available},
 	{"site", "The site stays up through each linked main", site},
 	{"answers", "No sound request is refused or fails in a main", answers},
 	{"crashes", "No process ends unasked", crashes},

@@ -63,9 +63,19 @@ func progress(h *history.History, v *Verdict) {
 	v.expect(len(h.Takeovers()) > 1, "leadership never changed")
 }
 
+func available(h *history.History, v *Verdict) {
+	for _, d := range h.Demands {
+		if d.Despite != "" {
+			v.expect(d.Unmet == "", "under the %s alone, waited from %s until %s: %s", d.Despite, d.Span, d.What, d.Unmet)
+		}
+	}
+}
+
 func converged(h *history.History, v *Verdict) {
 	for _, d := range h.Demands {
-		v.expect(d.Unmet == "", "waited from %s until %s: %s", d.Span, d.What, d.Unmet)
+		if d.Despite == "" {
+			v.expect(d.Unmet == "", "waited from %s until %s: %s", d.Span, d.What, d.Unmet)
+		}
 	}
 	for _, call := range h.Calls {
 		if call.Op.Changes() && !call.Last().Final() {

@@ -36,11 +36,11 @@ const (
 	BrokerMute      Kind = "broker-one-way"
 )
 
-// Kinds lists them all.
-var Kinds = []Kind{
-	Kill, Stop, Freeze, Partition, Split, Deaf, Mute, Delay, DiskStall, DiskFull, DatabaseDelay, DatabaseSilent, DatabaseCut,
-	DatabaseCutOff, DatabaseRestart, DatabaseCrash, BrokerKill, BrokerFreeze, BrokerMute,
-}
+var (
+	onOneMain = []Kind{Kill, Stop, Freeze, Partition, Split, Deaf, Mute, Delay, DiskStall, DiskFull, DatabaseDelay, DatabaseSilent, DatabaseCut}
+	// Kinds lists them all.
+	Kinds = append(slices.Clip(onOneMain), DatabaseCutOff, DatabaseRestart, DatabaseCrash, BrokerKill, BrokerFreeze, BrokerMute)
+)
 
 // Step is one fault of a round.
 type Step struct {
@@ -48,6 +48,8 @@ type Step struct {
 	After, Last time.Duration // from the round's start; and then for how long
 	// Main counts on from whichever leads when the fault falls, so 0 is the leader.
 	Main int
+	// Siege keeps the fault up, after its time, until the cluster takes a change in spite of it.
+	Siege bool
 }
 
 // Round is faults that overlap. The cluster may recover between two rounds.
@@ -55,13 +57,17 @@ type Round []Step
 
 const (
 	// Deck is a number of rounds that has every kind.
-	Deck     = 1 + randomRounds
+	Deck     = 2 + randomRounds
 	stagger  = 800 * time.Millisecond
 	shortest = 100 * time.Millisecond
 	longest  = 1500 * time.Millisecond
 	// stallBonus takes most stalls past the two seconds that a leader sits out.
 	stallBonus   = 1500 * time.Millisecond
 	randomRounds = 4
+	// siege outlasts a leader that has yet to learn that it is none.
+	siege = 2500 * time.Millisecond
+	// Every few decks, one fault can outlast the timeouts of the database and of links.
+	longEvery, long = 4, 22 * time.Second
 )
 
 // deposal opens the two windows that chance seldom does. A leader whose launches
@@ -76,8 +82,8 @@ var deposal = Round{
 func Rounds(seed uint64, mains int) iter.Seq[Round] {
 	return func(yield func(Round) bool) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		for {
-			for _, round := range deal(random, mains) {
+		for deck := 1; ; deck++ {
+			for _, round := range deal(random, mains, deck%longEvery == 0) {
 				if !yield(round) {
 					return
 				}
@@ -86,7 +92,7 @@ func Rounds(seed uint64, mains int) iter.Seq[Round] {
 	}
 }
 
-func deal(random *rand.Rand, mains int) []Round {
+func deal(random *rand.Rand, mains int, withLong bool) []Round {
 	within := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
 	kinds := append(slices.Clone(Kinds), Kill)
 	random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
@@ -101,5 +107,8 @@ func deal(random *rand.Rand, mains int) []Round {
 		}
 		rounds[i%randomRounds] = append(rounds[i%randomRounds], step)
 	}
-	return append([]Round{deposal}, rounds...)
+	if withLong {
+		rounds[0][0].Last = long/4 + within(long*3/4)
+	}
+	return append([]Round{deposal, {{Kind: onOneMain[random.IntN(len(onOneMain))], Last: siege, Siege: true}}}, rounds...)
 }
