@@ -28,6 +28,7 @@ test: runtime
 
 lint:
 	"$$($(GOLANGCI_LINT))" run $(PACKAGES)
+	"$$($(GOLANGCI_LINT))" run --build-tags controls ./broker ./dns ./qualify/clustertrial
 
 generate:
 	"$$($(TEMPL))" generate -path ui -include-version=false
@@ -44,4 +45,6 @@ bench: runtime build
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 
 soak: runtime build
-	REGENT_TEST_BINARY="$(CURDIR)/bin/regent" go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/soak
+	CGO_ENABLED=0 go build -tags controls -o bin/controls/regent .
+	REGENT_TEST_BINARY="$(CURDIR)/bin/regent" REGENT_CONTROLS_BINARY="$(CURDIR)/bin/controls/regent" \
+		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/soak
