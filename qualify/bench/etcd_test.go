@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +19,10 @@ import (
 
 // startEtcd runs three members on loopback, without TLS or authentication.
 func startEtcd(b *testing.B, relayed bool, flags ...string) *subject {
+	return startPlacedEtcd(b, func(*rig.Process) string { return "127.0.0.1" }, relayed, flags...)
+}
+
+func startPlacedEtcd(b *testing.B, place func(*rig.Process) (host string), relayed bool, flags ...string) *subject {
 	binary := os.Getenv("ETCD")
 	require.NotEmpty(b, binary, "run this through `make bench`, which builds etcd")
 	dir, port := b.TempDir(), regenttest.Ports(b)
@@ -27,18 +32,19 @@ func startEtcd(b *testing.B, relayed bool, flags ...string) *subject {
 	var peers []string
 	for i := range 3 {
 		name := fmt.Sprint("e", i)
-		clients, listen, advertise := regenttest.Loopback(port+3*i), regenttest.Loopback(port+3*i+1), regenttest.Loopback(port+3*i+1)
 		p := &rig.Process{Name: name, Log: filepath.Join(dir, name+".log")}
+		host := place(p) + ":"
+		clients, listen, advertise := fmt.Sprint(host, port+3*i), fmt.Sprint(host, port+3*i+1), fmt.Sprint(host, port+3*i+1)
 		if relayed {
 			advertise = regenttest.Loopback(port + 3*i + 2)
 			_, err := s.network.Relay(advertise, listen, p)
 			require.NoError(b, err)
 		}
-		p.Argv = append([]string{
+		p.Argv = slices.Concat(p.Argv, []string{
 			binary, "--name", name, "--data-dir", filepath.Join(dir, name), "--log-level", "error",
 			"--listen-client-urls", "http://" + clients, "--advertise-client-urls", "http://" + clients,
 			"--listen-peer-urls", "http://" + listen, "--initial-advertise-peer-urls", "http://" + advertise,
-		}, flags...)
+		}, flags)
 		peers = append(peers, name+"=http://"+advertise)
 		s.nodes, s.urls = append(s.nodes, p), append(s.urls, "http://"+clients)
 		b.Cleanup(p.Kill)

@@ -114,6 +114,10 @@ func createProject(ctx context.Context, c *regenttest.Cluster) error {
 
 func startRegent(b *testing.B, relayed bool) (*subject, *regenttest.Cluster) {
 	c := regenttest.Start(b, regenttest.Options{Mains: 3, Brokers: 1, Relayed: relayed})
+	return regentSubject(b, c), c
+}
+
+func regentSubject(b *testing.B, c *regenttest.Cluster) *subject {
 	trust, err := client.Trust(c.CAFile())
 	require.NoError(b, err)
 	s := &subject{b: b, urls: c.URLs(), network: c.Network, http: probeClient(trust)}
@@ -133,5 +137,5 @@ func startRegent(b *testing.B, relayed bool) (*subject, *regenttest.Cluster) {
 		}
 		return slices.Index(c.Mains, c.Leader())
 	}
-	return s, c
+	return s
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"io"
@@ -31,6 +32,7 @@ type subject struct {
 	urls    []string
 	network *rig.Network
 	http    *http.Client
+	every   time.Duration // in place of probeEvery
 	write   func(url, key string) *http.Request
 	settle  func() (leader int) // restarts dead nodes and waits until all are well
 }
@@ -94,7 +96,7 @@ func (s *subject) failover(harm fault) time.Duration {
 	acknowledged := make(chan time.Time, 1)
 	var writing sync.WaitGroup
 	defer writing.Wait()
-	ticker := time.NewTicker(probeEvery)
+	ticker := time.NewTicker(cmp.Or(s.every, probeEvery))
 	defer ticker.Stop()
 
 	defer harm(s, s.nodes[leader])()

@@ -26,7 +26,10 @@ func TestMain(m *testing.M) { regenttest.Main(m) }
 // wantNoElection runs harass for the whole duration. Every election that is won
 // begins an epoch, and one that is not won leaves the cluster with no leader.
 func wantNoElection(b *testing.B, harass func(context.Context, *regenttest.Cluster)) {
-	c := regenttest.Start(b, regenttest.Options{Mains: 3, Brokers: 1})
+	wantNoElectionIn(b, regenttest.Start(b, regenttest.Options{Mains: 3, Brokers: 1}), harass)
+}
+
+func wantNoElectionIn(b *testing.B, c *regenttest.Cluster, harass func(context.Context, *regenttest.Cluster)) {
 	before := c.Status()
 	ctx, cancel := context.WithTimeout(b.Context(), duration)
 	defer cancel()
