@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -160,6 +162,10 @@ func (f *Folder) CA() (*x509.Certificate, error) {
 
 // Store returns the folder's Raft store.
 func (f *Folder) Store() Store { return f.store }
+
+func (f *Folder) snapshots(log hclog.Logger) (raft.SnapshotStore, error) {
+	return raft.NewFileSnapshotStoreWithLogger(f.dir, 2, log)
+}
 
 // Close releases the folder.
 func (f *Folder) Close() error { return f.store.Close() }

@@ -24,6 +24,7 @@ type Config struct {
 	Store    Store
 	Listener net.Listener // the main's one port, which the node closes
 	Address  string       // where others reach that port
+	Peers    []string     // where to look for mains that are not where the roster has them
 	Log      *slog.Logger
 }
 
@@ -113,6 +114,9 @@ func Start(config Config) (*Node, error) {
 	n.tasks.Go(n.watch)
 	n.tasks.Go(n.keepChronicle)
 	n.tasks.Go(n.tend)
+	for _, address := range config.Peers {
+		n.tasks.Go(func() { n.seek(address) })
+	}
 	return n, nil
 }
 
@@ -127,7 +131,7 @@ func (n *Node) startRaft() error {
 	// The state is a few hundred bytes, so a snapshot is cheaper than a long log.
 	config.SnapshotThreshold, config.TrailingLogs, config.SnapshotInterval = 256, 256, 5*time.Second
 
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(n.folder.dir, 2, log)
+	snapshots, err := n.folder.snapshots(log)
 	if err != nil {
 		return err
 	}

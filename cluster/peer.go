@@ -12,6 +12,7 @@ type peer struct {
 	ctx    context.Context
 	remove context.CancelFunc
 	redial chan struct{}
+	spare  chan net.Conn // see keepSpare
 
 	mu   sync.Mutex
 	seen view
@@ -21,6 +22,7 @@ type peer struct {
 type view struct {
 	Main           // at the address that it last announced
 	beat      beat // its latest
+	release   string
 	heard     time.Time
 	connected bool
 	closed    time.Time // when its end closed the pulse, unless heard since
@@ -30,6 +32,14 @@ type view struct {
 
 // alive reports whether the peer has been heard lately.
 func (v view) alive(now time.Time) bool { return v.connected && now.Sub(v.heard) < maxSilence }
+
+// sign notes a sign of life, heard by a main that has had no stall since awake.
+func (v *view) sign(awake, now time.Time) {
+	if v.connected && awake.Before(v.heard) { // a stall here says nothing of the link
+		v.gaps = v.gaps.observe(now.Sub(v.heard), now)
+	}
+	v.heard = now
+}
 
 func (p *peer) view() view {
 	p.mu.Lock()
@@ -51,7 +61,7 @@ func (n *Node) peer(id string) *peer {
 
 // views returns what is known of every main by ID, this one included.
 func (n *Node) views() map[string]view {
-	views := map[string]view{n.id: {Main: n.Self(), beat: n.beat(), heard: time.Now(), connected: true}}
+	views := map[string]view{n.id: {Main: n.Self(), beat: n.beat(), release: OwnVersions().Release, heard: time.Now(), connected: true}}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for id, p := range n.peers {
@@ -60,12 +70,13 @@ func (n *Node) views() map[string]view {
 	return views
 }
 
-func (n *Node) dial(p *peer, proto string) (net.Conn, error) {
-	conn, err := dialPeer(p.ctx, n.clientTLS, p.view().Main, proto)
+// dial returns a connection that closes with ctx, which must end with the peer's.
+func (n *Node) dial(ctx context.Context, p *peer, proto string) (net.Conn, error) {
+	conn, err := dialPeer(ctx, n.clientTLS, p.view().Main, proto)
 	if err != nil {
 		return nil, err
 	}
-	return bind(p.ctx, conn), nil
+	return bind(ctx, conn), nil
 }
 
 // adopt takes a newer roster, from Raft or from a peer's pulse. The pulse
@@ -74,7 +85,7 @@ func (n *Node) dial(p *peer, proto string) (net.Conn, error) {
 func (n *Node) adopt(roster Roster) {
 	n.adopting.Lock()
 	defer n.adopting.Unlock()
-	if roster.Version <= n.Roster().Version {
+	if !roster.after(n.Roster()) {
 		return
 	}
 	if err := n.folder.write(rosterFile, roster); err != nil {
@@ -105,7 +116,7 @@ func (n *Node) setRoster(roster Roster) {
 				p.update(func(v *view) { v.Main = m })
 			}
 		} else if m.ID != n.id && n.ctx.Err() == nil {
-			p := &peer{seen: view{Main: m}, redial: make(chan struct{}, 1)}
+			p := &peer{seen: view{Main: m}, redial: make(chan struct{}, 1), spare: make(chan net.Conn)}
 			p.ctx, p.remove = context.WithCancel(n.ctx)
 			n.peers[m.ID] = p
 			n.tasks.Go(func() { n.followPulse(p) })

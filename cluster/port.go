@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 )
 
-// One port carries everything. TLS's protocol negotiation tells the kinds apart.
+// One port carries everything. TLS's protocol negotiation tells the kinds apart,
+// and those between peers by their version too.
 const (
-	protoRaft  = "regent-raft/1"
-	protoPulse = "regent-pulse/1"
-	protoAsk   = "regent-ask/1"
+	protoRaft  = "regent-raft"
+	protoPulse = "regent-pulse"
+	protoTick  = "regent-tick"
+	protoAsk   = "regent-ask"
 	protoHTTP  = "http/1.1"
 )
 
@@ -37,7 +40,7 @@ func (n *Node) serverTLS() *tls.Config {
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return n.certificate.get() },
 	}
 	internal := public.Clone()
-	internal.NextProtos = []string{protoRaft, protoPulse, protoAsk, protoHTTP}
+	internal.NextProtos = append(offer(protoRaft, protoPulse, protoTick, protoAsk), protoHTTP)
 	internal.ClientAuth = tls.VerifyClientCertIfGiven
 	internal.ClientCAs = poolOf(n.keys.ca)
 	pace := newHandshakes()
@@ -79,19 +82,26 @@ func (n *Node) route(conn *tls.Conn) {
 		return
 	}
 	id, isMain := Holder(&state, RoleMain)
+	kind, _, _ := strings.Cut(state.NegotiatedProtocol, "/")
 	p := n.peer(id)
+	if isMain && kind == protoVersions {
+		tellVersions(conn)
+		return
+	}
 	if !isMain || p == nil {
-		if _, removed := n.Roster().FindRemoved(id); isMain && removed && state.NegotiatedProtocol == protoPulse {
+		if _, removed := n.Roster().FindRemoved(id); isMain && removed && kind == protoPulse {
 			n.dismiss(conn)
 		}
 		conn.Close()
 		return
 	}
-	switch state.NegotiatedProtocol {
+	switch kind {
 	case protoRaft:
 		n.streams.deliver(bind(p.ctx, conn))
 	case protoPulse:
 		n.sendPulse(p, bind(p.ctx, conn))
+	case protoTick:
+		sendTicks(bind(p.ctx, conn))
 	case protoAsk:
 		n.answer(p, bind(p.ctx, conn))
 	}
@@ -100,7 +110,7 @@ func (n *Node) route(conn *tls.Conn) {
 // dialPeer connects to m, and to no other holder of a main's certificate.
 func dialPeer(ctx context.Context, base *tls.Config, m Main, proto string) (net.Conn, error) {
 	config := base.Clone()
-	config.NextProtos = []string{proto}
+	config.NextProtos = offer(proto)
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if id, isMain := Holder(&state, RoleMain); !isMain || id != m.ID {
 			return fmt.Errorf("%s answers with a key that is not main %s's", m.Address, m.Name)
@@ -108,7 +118,11 @@ func dialPeer(ctx context.Context, base *tls.Config, m Main, proto string) (net.
 		return nil
 	}
 	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: peerTimeout}, Config: config}
-	return dialer.DialContext(ctx, "tcp", m.Address)
+	conn, err := dialer.DialContext(ctx, "tcp", m.Address)
+	if err == nil && conn.(*tls.Conn).ConnectionState().NegotiatedProtocol == protoVersions {
+		return nil, readMismatch(conn)
+	}
+	return conn, err
 }
 
 // boundConn closes with a context, so removing a peer cuts it off at once.

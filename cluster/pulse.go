@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"net"
@@ -46,6 +47,7 @@ type pulse struct {
 // greeting opens a pulse. It lets a main that has moved be found again.
 type greeting struct {
 	Address string `json:"address"`
+	Release string `json:"release"`
 }
 
 func (n *Node) beat() beat {
@@ -78,11 +80,8 @@ func (n *Node) sendPulse(p *peer, conn net.Conn) {
 	if json.NewDecoder(conn).Decode(&hello) != nil {
 		return
 	}
-	p.update(func(v *view) { v.Address = hello.Address })
-	select {
-	case p.redial <- struct{}{}:
-	default:
-	}
+	p.update(func(v *view) { v.release = hello.Release })
+	p.foundAt(hello.Address)
 
 	ticker := time.NewTicker(beatEvery)
 	defer ticker.Stop()
@@ -126,6 +125,9 @@ func (n *Node) followPulse(p *peer) {
 	<-n.started
 	for p.ctx.Err() == nil {
 		err := n.readPulse(p)
+		if _, differs := errors.AsType[mismatch](err); differs && !errors.Is(p.view().failure, err) {
+			n.log.Error("cannot work with another main", "main", p.view().Name, "why", err)
+		}
 		p.update(func(v *view) {
 			// A timeout may be this main's own stall, so it counts only as silence.
 			if v.connected && !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -143,19 +145,28 @@ func (n *Node) followPulse(p *peer) {
 }
 
 func (n *Node) readPulse(p *peer) error {
-	conn, err := n.dial(p, protoPulse)
+	ctx, cancel := context.WithCancel(p.ctx)
+	defer cancel()
+	conn, err := n.dial(ctx, p, protoPulse)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if err := json.NewEncoder(conn).Encode(greeting{n.address}); err != nil {
+	greeted := time.Now()
+	if err := json.NewEncoder(conn).Encode(greeting{n.address, OwnVersions().Release}); err != nil {
 		return err
 	}
-	for in := json.NewDecoder(conn); ; {
+	for in, first := json.NewDecoder(conn), true; ; first = false {
 		var next pulse
 		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
 		if err := in.Decode(&next); err != nil {
 			return err
+		}
+		if first {
+			n.tasks.Go(func() { n.keepSpare(ctx, p) })
+			if time.Since(greeted) > distant {
+				n.tasks.Go(func() { n.followTicks(ctx, p) })
+			}
 		}
 		if next.Roster != nil {
 			n.adopt(*next.Roster)
@@ -170,12 +181,12 @@ func (n *Node) hear(p *peer, b beat) {
 	awake := n.awakeSince(now)
 	var news bool
 	p.update(func(v *view) {
+		news = !v.alive(now) || b != v.beat
 		if b.RaftTerm != v.beat.RaftTerm {
 			v.gaps = v.gaps.retract(now)
-		} else if v.connected && awake.Before(v.heard) { // a stall here says nothing of the link
-			v.gaps = v.gaps.observe(now.Sub(v.heard), now)
+		} else {
+			v.sign(awake, now)
 		}
-		news = !v.alive(now) || b != v.beat
 		v.beat, v.heard, v.connected, v.closed, v.failure = b, now, true, time.Time{}, nil
 	})
 	if news {

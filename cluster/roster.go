@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -42,6 +43,12 @@ type Roster struct {
 	Version    uint64     `json:"version"`
 	Mains      []Main     `json:"mains"`
 	Removed    []Main     `json:"removed,omitempty"`
+}
+
+// after reports whether r is the newer. A majority that a recovery left behind
+// may have gone on changing its own.
+func (r Roster) after(other Roster) bool {
+	return cmp.Or(cmp.Compare(r.Generation.Counter, other.Generation.Counter), cmp.Compare(r.Version, other.Version)) > 0
 }
 
 // Find returns the current main with the given ID or name.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
@@ -25,6 +26,7 @@ type MainStatus struct {
 	Healthy    bool   `json:"healthy"`
 	SafeToStop bool   `json:"safe_to_stop"` // a quorum would remain, with a main fit to lead
 	Problem    string `json:"problem,omitempty"`
+	Version    string `json:"version,omitempty"` // its release, as it last said
 	Delays
 }
 
@@ -42,6 +44,7 @@ func (n *Node) Status() Status {
 		others := count(voters, func(o view) bool { return o.ID != m.ID && n.current(o) })
 		heirs := count(voters, func(o view) bool { return o.ID != m.ID && n.problem(o) == "" })
 		main := MainStatus{ID: m.ID, Name: m.Name, URL: v.URL(), Role: "member", Problem: n.problem(v), Delays: n.delaysOf(m.ID)}
+		main.Version = v.release
 		main.Healthy = main.Problem == ""
 		main.SafeToStop = others >= majority(len(voters)) && heirs > 0
 		if m.Name == status.Leader {
@@ -59,7 +62,10 @@ func (n *Node) Status() Status {
 }
 
 func (n *Node) problem(v view) string {
+	_, otherVersion := errors.AsType[mismatch](v.failure)
 	switch {
+	case otherVersion:
+		return v.failure.Error()
 	case !v.connected && v.failure != nil:
 		return fmt.Sprintf("it cannot be reached (%v)", v.failure)
 	case !v.alive(time.Now()):

@@ -50,11 +50,13 @@ func (g gaps) limit(now time.Time) time.Duration {
 
 // suspect reports whether a leader looks gone to a main that has known it as
 // leader since led, and has itself been running without a stall since awake.
-func suspect(leader view, led, awake, now time.Time) bool {
+// Raft's last contact is a sign of life too, which bridges a pulse that is held
+// up. It counts as a beat older, so that it never delays a true suspicion.
+func suspect(leader view, led, awake, contact, now time.Time) bool {
 	if leader.closed.After(led) || leader.connected && leader.beat.Stalled {
 		return true
 	}
-	quietSince := slices.MaxFunc([]time.Time{leader.heard, led, awake}, time.Time.Compare)
+	quietSince := slices.MaxFunc([]time.Time{leader.heard, led, awake, contact.Add(-beatEvery)}, time.Time.Compare)
 	return now.Sub(quietSince) > leader.gaps.limit(now)
 }
 

@@ -26,8 +26,10 @@ func TestSuspect(t *testing.T) {
 		"silence that was usual long ago":      {view{heard: ago(400), gaps: gaps{peak: 300 * time.Millisecond, at: ago(600_000)}}, long, long, true},
 		"a leader whose store is stuck":        {view{heard: now, connected: true, beat: beat{Stalled: true}}, long, long, true},
 	} {
-		assert.Equal(t, c.want, suspect(c.leader, c.led, c.awake, now), name)
+		assert.Equal(t, c.want, suspect(c.leader, c.led, c.awake, long, now), name)
 	}
+	assert.False(t, suspect(view{heard: ago(300)}, long, long, ago(100), now), "a pulse held up while Raft is heard")
+	assert.True(t, suspect(view{heard: ago(210)}, long, long, ago(160), now), "Raft heard between the last beat and the fault")
 }
 
 func TestTheSilenceLimitWidensWithJitterButNotWithOutages(t *testing.T) {

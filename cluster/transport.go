@@ -39,7 +39,12 @@ func (s streamLayer) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn
 	if p == nil {
 		return nil, errors.New("not on the roster")
 	}
-	return n.dial(p, protoRaft)
+	select {
+	case conn := <-p.spare:
+		return conn, nil
+	default:
+		return n.dial(p.ctx, p, protoRaft)
+	}
 }
 
 // transport is Raft's own, less three things that slow or endanger a failover.

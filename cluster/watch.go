@@ -39,7 +39,7 @@ func (n *Node) watch() {
 		n.endLostLease()
 
 		p := n.peer(string(leader))
-		suspects := p != nil && !stalled && n.raft.State() == raft.Follower && suspect(p.view(), led, awake, now)
+		suspects := p != nil && !stalled && n.raft.State() == raft.Follower && suspect(p.view(), led, awake, n.raft.LastContact(), now)
 		n.setSuspicion(suspects, raftTerm)
 		if suspects && stood != raftTerm && successor(n.voters(), raftTerm, now) == n.id {
 			stood = raftTerm

@@ -58,8 +58,8 @@ func (a *app) clusterStatus(ctx context.Context, c *client.Client, _ []string) e
 	}
 	return a.print(status, func() {
 		a.say("Leader: %s (generation %d, epoch %d), as main %s sees it\n", cmp.Or(status.Leader, "none"), status.Generation, status.Epoch, status.SeenBy)
-		table(a, "MAIN,ROLE,URL,HEALTH,SAFE TO STOP,TO LEADER,TO DATABASE", status.Mains, func(m cluster.MainStatus) []string {
-			return []string{m.Name, m.Role, m.URL, choose(m.Healthy, "ok", "unwell"), choose(m.SafeToStop, "yes", "no"), milliseconds(m.To(status.Leader)), milliseconds(m.Database)}
+		table(a, "MAIN,ROLE,URL,HEALTH,SAFE TO STOP,TO LEADER,TO DATABASE,VERSION", status.Mains, func(m cluster.MainStatus) []string {
+			return []string{m.Name, m.Role, m.URL, choose(m.Healthy, "ok", "unwell"), choose(m.SafeToStop, "yes", "no"), milliseconds(m.To(status.Leader)), milliseconds(m.Database), m.Version}
 		})
 		if len(status.Problems) > 0 {
 			a.say("\nProblems:")

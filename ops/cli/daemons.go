@@ -47,6 +47,7 @@ secrets out of the process list.`,
 	flags.StringVar(&config.DatabaseURL, "database-url", "", "the shared PostgreSQL (default: a private one, for a single main)")
 	flags.StringVar(&config.Join, "join", "", "a `TOKEN` from 'regent cluster invite'")
 	flags.StringVar(&config.DNSSimulator, "dns-simulator", "", "a loopback `URL` to call in place of Cloudflare and Route 53")
+	flags.Var((*peers)(&config.Peers), "peers", "where to look for mains that have all moved at once, with commas between")
 	frontDoorFlags(cmd, &config)
 	publishingFlags(cmd, &config.Publishing)
 	log := a.logFlags(cmd)

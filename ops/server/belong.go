@@ -72,6 +72,7 @@ func join(ctx context.Context, config Config, folder *cluster.Folder, db *author
 	err = folder.Join(ctx, func(request []byte) (cluster.Admission, error) {
 		return client.Post[cluster.Admission](ctx, leader, client.Path("cluster", "mains"), mains.Join{
 			Claim: identity.Claim{Secret: token.Secret, Request: request}, Name: config.Name, Address: config.Advertise, DatabaseOwner: owner,
+			Versions: cluster.OwnVersions(),
 		})
 	})
 	if err != nil {

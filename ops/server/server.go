@@ -33,7 +33,8 @@ const (
 type Config struct {
 	DataDir     string
 	Listen      string
-	Advertise   string // where others reach it, if not at Listen
+	Advertise   string   // where others reach it, if not at Listen
+	Peers       []string // where to look for mains that have moved
 	Name        api.Name
 	DatabaseURL string // empty for a private PostgreSQL
 	Join        string // a token, needed until it has joined
@@ -94,7 +95,7 @@ func Run(ctx context.Context, config Config) error {
 	if config.Disk != nil {
 		store = config.Disk(store)
 	}
-	node, err := cluster.Start(cluster.Config{Folder: folder, Store: store, Listener: listener, Address: config.Advertise, Log: config.Log})
+	node, err := cluster.Start(cluster.Config{Folder: folder, Store: store, Listener: listener, Address: config.Advertise, Peers: config.Peers, Log: config.Log})
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,8 @@ type Join struct {
 	Name    api.Name `json:"name,omitempty" validate:"omitempty,name"`
 	Address string   `json:"address" validate:"required,max=255"`
 	// DatabaseOwner is the cluster that the newcomer's database belongs to.
-	DatabaseOwner string `json:"database_owner" validate:"max=64"`
+	DatabaseOwner string           `json:"database_owner" validate:"max=64"`
+	Versions      cluster.Versions `json:"versions"`
 }
 
 func (s *Service) invite(ctx context.Context, c *api.Change, in identity.Invitee) (identity.Invitation, error) {
@@ -41,6 +42,9 @@ func (s *Service) join(ctx context.Context, c *api.Change, in Join) (cluster.Adm
 	}
 	if err := cluster.CheckAddress(in.Address); err != nil {
 		return cluster.Admission{}, api.Invalid("address %s", err)
+	}
+	if err := in.Versions.Check(); err != nil {
+		return cluster.Admission{}, api.Conflict("the leader cannot work with the joining main: %s", err)
 	}
 	m := cluster.Main{ID: cluster.KeyID(request.RawSubjectPublicKeyInfo), Address: in.Address}
 	c.Caller.Name, c.Subject = "main "+m.ID, in.Address
