@@ -76,6 +76,9 @@ BEGIN
         IF stored.mark < my_mark THEN
             RAISE 'the database is at mark %, behind %', stored.mark, my_mark USING ERRCODE = 'RG002';
         END IF;
+        IF stored.generation > my_generation THEN
+            RAISE 'the cluster was recovered from another main, as generation %; join that one with an empty data folder', stored.generation USING ERRCODE = 'RG001';
+        END IF;
         IF (stored.generation, stored.epoch) >= (my_generation, my_epoch)
             OR (stored.generation = my_generation AND stored.generation_id <> my_generation_id) THEN
             RAISE 'epoch % is fenced out by epoch %', my_epoch, stored.epoch USING ERRCODE = 'RG001';

@@ -62,7 +62,7 @@ func (l *links) keep(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case heard := <-rosters:
-			if heard.Version > roster.Version {
+			if heard.After(roster) {
 				roster = heard
 				if err := l.store.save(rosterKey, roster); err != nil {
 					l.log.Error("cannot save the roster; it is relearned after a restart", "error", err)

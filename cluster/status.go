@@ -17,6 +17,14 @@ type Status struct {
 	Problems   []string     `json:"problems"`
 }
 
+// URLs lists where the mains serve their API.
+func (s Status) URLs() (urls []string) {
+	for _, m := range s.Mains {
+		urls = append(urls, m.URL)
+	}
+	return urls
+}
+
 // MainStatus is one main's part of a Status.
 type MainStatus struct {
 	ID         string `json:"id"`
@@ -89,7 +97,7 @@ func (n *Node) whyNoLeader(voters []view) string {
 	case len(voters) == 0:
 		return "no leader: this main is joining and has not heard from one yet"
 	case alive < majority(len(voters)):
-		return fmt.Sprintf("no quorum: %d of %d voters can be reached from main %s, and %d are needed; start the others or mend the network",
+		return fmt.Sprintf("no quorum: %d of %d voters can be reached from main %s, and %d are needed; start the others or mend the network; if all have moved, restart each with --peers; if the others are lost for good, see `regent cluster recover`",
 			alive, len(voters), n.Self().Name, majority(len(voters)))
 	case ok:
 		return fmt.Sprintf("no leader: main %s was elected but does not take writes", m.Name)

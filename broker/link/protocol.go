@@ -57,8 +57,15 @@ func (a Authority) Supersedes(seen Authority) bool {
 
 // Roster lists the only mains that a broker talks to.
 type Roster struct {
-	Version uint64 `json:"version"`
-	Mains   []Main `json:"mains"`
+	Generation uint64 `json:"generation"`
+	Version    uint64 `json:"version"`
+	Mains      []Main `json:"mains"`
+}
+
+// After reports whether r is the newer. Mains that a recovery left behind may
+// have gone on changing their own.
+func (r Roster) After(other Roster) bool {
+	return cmp.Or(cmp.Compare(r.Generation, other.Generation), cmp.Compare(r.Version, other.Version)) > 0
 }
 
 // Main is one of them.

@@ -157,6 +157,7 @@ func (a *app) call(fn func(ctx context.Context, c *client.Client, args []string)
 		if err != nil {
 			return err
 		}
+		defer c.KeepLogin()
 		return fn(ctx, c, args)
 	})
 }

@@ -48,6 +48,7 @@ func (a *app) cluster() *cobra.Command {
 			Example: "  regent cluster remove c",
 			RunE:    a.call(a.clusterRemove),
 		},
+		a.clusterRecover(),
 	)
 }
 
@@ -56,6 +57,7 @@ func (a *app) clusterStatus(ctx context.Context, c *client.Client, _ []string) e
 	if err != nil {
 		return err
 	}
+	c.KeepLogin(status.URLs()...)
 	return a.print(status, func() {
 		a.say("Leader: %s (generation %d, epoch %d), as main %s sees it\n", cmp.Or(status.Leader, "none"), status.Generation, status.Epoch, status.SeenBy)
 		table(a, "MAIN,ROLE,URL,HEALTH,SAFE TO STOP,TO LEADER,TO DATABASE,VERSION", status.Mains, func(m cluster.MainStatus) []string {
@@ -99,8 +101,12 @@ func (a *app) clusterRemove(ctx context.Context, c *client.Client, args []string
 	}
 	return a.print(removal, func() {
 		a.say("Main %s is removed. Unless you trust what becomes of its disk, rotate what it knew:", removal.Main.Name)
-		for _, exposure := range removal.Rotate {
-			a.say("  - %s: %s", exposure.Secret, exposure.Advice)
-		}
+		a.sayExposures(removal.Rotate)
 	})
+}
+
+func (a *app) sayExposures(exposures []mains.Exposure) {
+	for _, exposure := range exposures {
+		a.say("  - %s: %s", exposure.Secret, exposure.Advice)
+	}
 }

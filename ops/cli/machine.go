@@ -100,7 +100,7 @@ func machineState(m machines.Machine) string {
 	} else if m.OfflineSince != nil {
 		state += " since " + when(m.OfflineSince)
 	}
-	return state + choose(m.Drained, ", drained", "")
+	return state + choose(m.Drained, ", drained", "") + choose(m.Problem != "", ": "+m.Problem, "")
 }
 
 type vitalWords struct{ version, platform, cpu, memory, disk string }

@@ -147,7 +147,7 @@ func (a *app) activate() *cobra.Command {
 			if fmt.Fprintln(a.stderr, printable(plan.String(), "\n")); *yes {
 				return nil
 			}
-			return a.askToActivate(ctx)
+			return a.confirm(ctx, "Activate?", "not activated")
 		}
 		plan, generation, err := restore.Activate(ctx, activation)
 		if err != nil {
@@ -162,8 +162,8 @@ func (a *app) activate() *cobra.Command {
 	return cmd
 }
 
-func (a *app) askToActivate(ctx context.Context) error {
-	fmt.Fprint(a.stderr, "Activate? Type yes: ")
+func (a *app) confirm(ctx context.Context, question, otherwise string) error {
+	fmt.Fprint(a.stderr, question+" Type yes: ")
 	typed := make(chan string, 1)
 	go func() { // ends with the process, since a read of the terminal cannot be cancelled
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
@@ -176,5 +176,5 @@ func (a *app) askToActivate(ctx context.Context) error {
 		}
 	case <-ctx.Done():
 	}
-	return errors.New("not activated; answer yes, or pass --yes")
+	return errors.New(otherwise + "; answer yes, or pass --yes")
 }

@@ -61,7 +61,10 @@ func OnDistantHosts(b *testing.B, fn func(*Distant)) {
 		again := exec.CommandContext(b.Context(), os.Args[0], slices.Concat(os.Args[1:], []string{"-test.bench=^" + b.Name() + "$/" + parts})...)
 		again.Env, again.Stdout, again.Stderr = append(os.Environ(), insideVariable+"=1"), os.Stdout, os.Stderr
 		again.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-		require.NoError(b, again.Run(), "in network namespaces, which need root")
+		require.NoError(b, again.Start(), "network namespaces need root")
+		if again.Wait() != nil {
+			b.Fail() // it has said why
+		}
 		return
 	}
 	d := &Distant{b: b, devices: map[byte]*os.File{}}

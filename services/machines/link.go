@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"slices"
 
 	"github.com/gorilla/websocket"
 
@@ -37,8 +36,8 @@ func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) erro
 		s.lane(w, c)
 		return nil
 	}
-	if !slices.Contains(websocket.Subprotocols(r), link.Subprotocol) {
-		return api.Errorf(http.StatusUpgradeRequired, "this main speaks %s; upgrade the older end", link.Subprotocol)
+	if err := s.negotiate(r, c.Caller); err != nil {
+		return err
 	}
 	ws, err := (&websocket.Upgrader{Subprotocols: []string{link.Subprotocol}}).Upgrade(w, r, nil)
 	if err != nil {
@@ -103,7 +102,7 @@ func (s *Service) sendRosters(ctx context.Context, _ struct{}, broker *link.Stre
 }
 
 func linkRoster(roster cluster.Roster) link.Roster {
-	out := link.Roster{Version: roster.Version}
+	out := link.Roster{Generation: roster.Generation.Counter, Version: roster.Version}
 	for _, m := range roster.Mains {
 		out.Mains = append(out.Mains, link.Main(m))
 	}

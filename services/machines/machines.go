@@ -11,6 +11,7 @@ import (
 	"embed"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/regent/regent/authority"
@@ -32,6 +33,7 @@ type Machine struct {
 	OfflineSince *time.Time   `json:"offline_since,omitempty"`
 	Vitals       *link.Vitals `json:"vitals,omitempty"`
 	Delay        *float64     `json:"delay_ms,omitempty"` // a round trip from that main
+	Problem      string       `json:"problem,omitempty"`  // why its broker cannot link to that main
 
 	Labels            Labels   `json:"labels"`
 	Drained           bool     `json:"drained"`
@@ -58,6 +60,8 @@ type Service struct {
 	log   *slog.Logger
 	roll  *roll
 	renew wake
+
+	mismatches sync.Map // machine ID to why its broker cannot link
 }
 
 // New returns a service that admits the machines this main knew when it last ran.
@@ -109,6 +113,9 @@ func (s *Service) show(ctx context.Context, c *api.Call, in ref) (Machine, error
 
 // live adds what this main's own link shows.
 func (s *Service) live(m Machine) Machine {
+	if why, ok := s.mismatches.Load(m.ID); ok {
+		m.Problem = why.(string)
+	}
 	if l := s.links.Get(m.ID); l != nil {
 		m.Online, m.OfflineSince, m.Delay = true, nil, l.delay.Load()
 		if vitals := l.vitals.Load(); vitals != nil {

@@ -12,6 +12,7 @@ import (
 // and proves that every secret and credential opens.
 func Restored(ctx context.Context, tx *authority.Tx, keys *cluster.Keyring) error {
 	inTx := func(ctx context.Context, fn func(context.Context, *authority.Tx) error) error { return fn(ctx, tx) }
+	noteKey(tx, keys.Current())
 	if len(keys.Outdated()) > 0 {
 		if err := (resealer{tx, keys, inTx}).resealAll(ctx, nil); err != nil {
 			return err
