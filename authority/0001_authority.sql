@@ -77,7 +77,8 @@ BEGIN
             RAISE 'the database is at mark %, behind %', stored.mark, my_mark USING ERRCODE = 'RG002';
         END IF;
         IF stored.generation > my_generation THEN
-            RAISE 'the cluster was recovered from another main, as generation %; join that one with an empty data folder', stored.generation USING ERRCODE = 'RG001';
+            RAISE 'generation % is fenced out by generation %: the cluster was recovered or restored without this main', my_generation, stored.generation
+                USING ERRCODE = 'RG001';
         END IF;
         IF (stored.generation, stored.epoch) >= (my_generation, my_epoch)
             OR (stored.generation = my_generation AND stored.generation_id <> my_generation_id) THEN

@@ -13,4 +13,7 @@
 // Beside Raft, each main streams a pulse to every other. When a majority finds
 // the leader's pulse closed or silent, the survivor with the newest log stands
 // for election at once. Raft's own timers remain as the backstop.
+//
+// A quorum that is lost for good is rebuilt from a Survivor, in a generation that
+// outranks whatever the lost mains may yet do.
 package cluster
