@@ -5,7 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,68 +16,119 @@ import (
 	"github.com/regent/regent/ops/regenttest"
 )
 
-// seedHistory adds ended sessions with sealed-looking environments, and three
-// audit rows for each: about 1.8 kB a session, with the indexes.
-const seedHistory = `
-	INSERT INTO sessions (id, person_id, machine_id, command, dir, env, restart, max_restarts, time_limit_seconds, grace_seconds, state, exit_code, started_at, ended_at, sent_in)
-	SELECT left(md5(i::text), 16), (SELECT min(id) FROM people), (SELECT min(id) FROM machines), ARRAY['make', 'test', 'SHARD=' || i %% 64, 'COMMIT=' || md5((i / 64)::text)],
-		'/srv/checkouts/service-' || i %% 200, CASE WHEN i %% 4 = 0 THEN sha512(int8send(i)) || sha512(int8send(-i)) END, 'never', 0, 0, 10, 'exited', i %% 7 / 6,
-		now() - i * interval '3.1 s', now() - i * interval '3 s', md5((i / 1000)::text)
-	FROM generate_series(1, %d) i;
+// seedHistory adds 4,000 ended sessions, some with sealed-looking environments,
+// and three audit rows for each: about 7 MB, with the indexes.
+const seedHistory = `WITH added AS (
+		INSERT INTO sessions (id, person_id, machine_id, command, dir, env, restart, max_restarts, time_limit_seconds, grace_seconds, state, exit_code, started_at, ended_at, sent_in)
+		SELECT left(md5(i::text), 16), (SELECT min(id) FROM people), (SELECT min(id) FROM machines), ARRAY['make', 'test', 'SHARD=' || i % 64, 'COMMIT=' || md5((i / 64)::text)],
+			'/srv/checkouts/service-' || i % 200, CASE WHEN i % 4 = 0 THEN sha512(int8send(i)) || sha512(int8send(-i)) END, 'never', 0, 0, 10, 'exited', i % 7 / 6,
+			now() - interval '30 days' + i * interval '3 s', now() - interval '30 days' + i * interval '3.1 s', md5((i / 1000)::text)
+		FROM (SELECT coalesce(max(serial), 0) AS last FROM sessions) so_far, generate_series(last + 1, last + 4000) i RETURNING id, serial, started_at)
 	INSERT INTO audit (at, generation, epoch, actor, address, action, subject)
-	SELECT started_at, 1, serial / 50000, 'person-' || serial %% 40, '10.0.0.' || serial %% 250, action, id
-	FROM sessions, unnest('{session.create,session.running,session.exited}'::text[]) action`
+	SELECT started_at, 1, serial / 50000, 'person-' || serial % 40, '10.0.0.' || serial % 250, action, id
+	FROM added, unnest('{session.create,session.running,session.exited}'::text[]) action`
 
-// BenchmarkBackup captures and restores a database beside pg_dump and restic.
+// flatMemory allows for the garbage collector, whose peaks differ from run to run.
+const flatMemory = 1.5
+
+// BenchmarkBackup captures and restores a database beside pg_dump and restic, at
+// 100 MB and again once it has grown to 1 GB.
 func BenchmarkBackup(b *testing.B) {
-	for _, megabytes := range []int{100, 1000} {
-		b.Run(strconv.Itoa(megabytes)+"MB", func(b *testing.B) { backUp(b, megabytes) })
-	}
+	c := regenttest.Start(b, regenttest.Options{Mains: 3, Brokers: 1})
+	kit := filepath.Join(b.TempDir(), "kit")
+	c.MustRegent("backup", "kit", "--out", kit)
+	small, large := backUp(b, c, kit, 100, 3), backUp(b, c, kit, 1000, 1)
+	atMost(b, "the leader's peak memory in a capture, 1 GB against 100 MB", large.capture, small.capture, flatMemory)
+	atMost(b, "a restore's peak memory, 1 GB against 100 MB", large.restore, small.restore, flatMemory)
 }
 
-func backUp(b *testing.B, megabytes int) {
-	c := regenttest.Start(b, regenttest.Options{Mains: 3, Brokers: 1})
-	c.Tamper(fmt.Sprintf(seedHistory, megabytes*560))
-	for _, sql := range []string{"VACUUM ANALYZE", "CHECKPOINT"} {
-		_, err := c.DB.Exec(b.Context(), sql)
-		require.NoError(b, err)
-	}
-	fmt.Printf("database: %d MB\n", c.Count(`SELECT pg_database_size(current_database()) / 1000000`))
+// peaks are resident memory, in MB.
+type peaks struct{ capture, restore float64 }
+
+func backUp(b *testing.B, c *regenttest.Cluster, kit string, megabytes, trials int) (memory peaks) {
+	fmt.Printf("\ndatabase: %d MB\n", grow(b, c, megabytes))
 	dir := b.TempDir()
-	kit, target := filepath.Join(dir, "kit"), filepath.Join(dir, "backups")
+	target := filepath.Join(dir, "backups")
 	peer := func(script, url string) time.Duration {
 		cmd := exec.CommandContext(b.Context(), "bash", "-o", "pipefail", "-c", script, "peer", url)
 		cmd.Env = append(os.Environ(), "RESTIC_PASSWORD=bench", "RESTIC_REPOSITORY="+dir+"/restic", "RESTIC_CACHE_DIR="+dir+"/cache")
-		began := time.Now()
-		result := regenttest.Run(b, cmd)
-		require.Zero(b, result.Code, result.Stderr)
-		return time.Since(began)
+		return watched(b, cmd, 0).took
 	}
-	var printed string
-	ours := func(args ...string) time.Duration {
-		began := time.Now()
-		out, err := c.CLI(b.Context(), args...)
-		require.NoError(b, err)
-		printed = out
-		return time.Since(began)
+	empty := func() string { // with nothing left to write of the trial before
+		maintain(b, c, "CHECKPOINT")
+		return postgrestest.URL(b)
 	}
-	c.MustRegent("backup", "kit", "--out", kit)
-	epoch := c.Status().Epoch
-	capture := measure("capture, with read-back", 3, func() time.Duration { return ours("backup", "create", "--to", target) })
-	require.Equal(b, epoch, c.Status().Epoch, "a capture caused an election")
-	memory, err := (&process.Process{Pid: int32(c.Leader().PID())}).MemoryInfo()
-	require.NoError(b, err)
-	fmt.Printf("the leader's resident memory after capturing: %d MB\n", memory.RSS/1e6)
-	dump := measure("pg_dump into an empty restic repository", 3, func() time.Duration {
+
+	var id string
+	leader, epoch := c.Leader(), c.Status().Epoch
+	capture := measure("capture, with read-back", 3, func() time.Duration {
+		run := watched(b, c.Command(b.Context(), "backup", "create", "--to", target), leader.PID())
+		id, memory.capture = run.printed, max(memory.capture, run.peak)
+		return run.took
+	})
+	if elections := c.Status().Epoch - epoch; elections > 0 {
+		b.Errorf("the captures caused %d elections", elections)
+	}
+	dump := measure("pg_dump into an empty restic repository", trials, func() time.Duration {
 		peer(`rm -rf "$RESTIC_REPOSITORY"; restic init`, "")
 		return peer(`pg_dump "$1" | restic backup --stdin`, c.DatabaseURL)
 	})
-	restore := measure("restore", 1, func() time.Duration {
-		return ours("restore", "--kit", kit, "--from", target, "--backup", printed, "--data-dir", dir+"/restored", "--database-url", postgrestest.URL(b))
+	restore := measure("restore", trials, func() time.Duration {
+		run := watched(b, c.Command(b.Context(), "restore", "--kit", kit, "--from", target, "--backup", id, "--data-dir", b.TempDir(), "--database-url", empty()), 0)
+		memory.restore = max(memory.restore, run.peak)
+		return run.took
 	})
-	load := measure("restic into psql", 1, func() time.Duration {
-		return peer(`restic dump latest stdin | psql --quiet --single-transaction -v ON_ERROR_STOP=1 -f - "$1"`, postgrestest.URL(b))
+	load := measure("restic into psql", trials, func() time.Duration {
+		return peer(`restic dump latest stdin | psql --quiet --single-transaction -v ON_ERROR_STOP=1 -f - "$1"`, empty())
 	})
+	c.MustRegent("backup", "forget", target)
+	fmt.Printf("peak memory: %.0f MB in the leader, %.0f MB in the restore\n", memory.capture, memory.restore)
 	atMost(b, "capture against pg_dump and restic", capture.median(), dump.median(), 0.5)
 	atMost(b, "restore against restic and psql", restore.median(), load.median(), 1)
+	return memory
+}
+
+// grow fills the database up to a size, and returns the size that it reached.
+func grow(b *testing.B, c *regenttest.Cluster, megabytes int) (size int) {
+	for ; size < megabytes; size = c.Count(`SELECT pg_database_size(current_database()) / 1000000`) {
+		c.Tamper(`SET LOCAL synchronous_commit = off; ` + seedHistory)
+	}
+	maintain(b, c, "VACUUM ANALYZE")
+	maintain(b, c, "CHECKPOINT")
+	return size
+}
+
+func maintain(b *testing.B, c *regenttest.Cluster, sql string) {
+	_, err := c.DB.Exec(b.Context(), sql)
+	require.NoError(b, err)
+}
+
+type watchedRun struct {
+	took    time.Duration
+	peak    float64 // MB
+	printed string
+}
+
+// watched runs cmd, and meanwhile samples the memory of pid, or else of cmd.
+func watched(b *testing.B, cmd *exec.Cmd, pid int) (run watchedRun) {
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	began, ended := time.Now(), make(chan error)
+	require.NoError(b, cmd.Start())
+	if pid == 0 {
+		pid = cmd.Process.Pid
+	}
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case <-time.After(20 * time.Millisecond):
+			if memory, err := (&process.Process{Pid: int32(pid)}).MemoryInfo(); err == nil {
+				run.peak = max(run.peak, float64(memory.RSS)/1e6)
+			}
+		case err := <-ended:
+			run.took, run.printed = time.Since(began), strings.TrimSpace(stdout.String())
+			require.NoError(b, err, stderr.String())
+			return run
+		}
+	}
 }
