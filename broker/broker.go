@@ -96,6 +96,7 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 		link.Forget.Reply(s.forget),
 		link.Survivors.Reply(s.survivors),
 		link.Retell.Reply(s.retell),
+		link.Recall.Reply(s.recall),
 		link.ReadOutput.Reply(s.output),
 	}}
 	l.handlers = append(l.handlers, s.terminalHandlers(ports)...)

@@ -69,3 +69,15 @@ func (s *sessions) survivors(context.Context, struct{}) (ids []string, _ error) 
 func (s *sessions) retell(_ context.Context, id string) (struct{}, error) {
 	return struct{}{}, s.store.retell(0, id)
 }
+
+func (s *sessions) recall(_ context.Context, ids []string) (map[string]link.Status, error) {
+	had := map[string]link.Status{}
+	for _, id := range ids {
+		if status, err := s.store.status(id); err != nil {
+			return nil, err
+		} else if status.Attempt > 0 {
+			had[id] = status
+		}
+	}
+	return had, nil
+}

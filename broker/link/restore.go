@@ -6,4 +6,6 @@ var (
 	Survivors = Command[struct{}, []string]{"survivors"}
 	// Retell spools the journal's status of a session again.
 	Retell = Command[string, struct{}]{"retell"}
+	// Recall returns the journal's status of those of the sessions that it has.
+	Recall = Command[[]string, map[string]Status]{"recall"}
 )

@@ -128,6 +128,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 			sites.Request: siteService.Answer, machines.ReturnApproval: machines.AnswerReturn,
 			sessions.Adoption:      sessionService.AnswerAdoption,
 			sessions.Held:          sessionService.AnswerHeld,
+			scheduler.UnknownRuns:  scheduleService.AnswerUnknown,
 			restore.PublishingHeld: restore.AnswerHeld,
 		}),
 	))
@@ -138,7 +139,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		[]authority.Worker{inbox.Waker(db), webhooks.Worker(), timeline.Recorder(node), timeline.QuorumWatcher(node, db)},
 		machineService.Workers(),
 		sessionService.Workers(),
-		[]authority.Worker{sessionService.Finder()},
+		[]authority.Worker{sessionService.Finder(scheduleService.Settle)},
 		backupService.Workers(),
 		restore.Publishers(db, ledger.Workers()...),
 		restore.Publishers(db, siteService.Workers()...),

@@ -33,15 +33,21 @@ CREATE TABLE schedule_runs (
     slot        timestamptz NOT NULL CHECK (slot BETWEEN 'epoch' AND '9999-12-31T23:59:59Z'),
     attempt     integer NOT NULL CHECK (attempt >= 0),
     count       bigint NOT NULL,
-    outcome     text NOT NULL CHECK (outcome IN ('waiting', 'running', 'ran', 'failed', 'cancelled', 'skipped', 'missed')),
+    outcome     text NOT NULL CHECK (outcome IN ('waiting', 'running', 'ran', 'failed', 'cancelled', 'skipped', 'missed', 'unknown')),
     exit_code   integer,
     reason      text NOT NULL,
     due_at      timestamptz CHECK (due_at BETWEEN 'epoch' AND '9999-12-31T23:59:59Z'),
     started_at  timestamptz,
     ended_at    timestamptz,
     open        boolean NOT NULL, -- until a plan has taken its end into account
+    inherited   boolean NOT NULL DEFAULT false, -- from the cluster before a restore
     CHECK ((attempt > 0) = (due_at IS NOT NULL) AND (attempt > 0 OR NOT open))
 );
 CREATE INDEX ON schedule_runs (schedule_id, number);
 CREATE INDEX ON schedule_runs (schedule_id) WHERE open;
 CREATE INDEX schedule_runs_ended ON schedule_runs (schedule_id) WHERE open AND outcome NOT IN ('waiting', 'running');
+CREATE INDEX schedule_runs_inherited ON schedule_runs (id) WHERE inherited;
+CREATE INDEX schedule_runs_unknown ON schedule_runs (schedule_id) WHERE outcome = 'unknown';
+
+-- The machines that have said, since the last restore, which inherited runs they had.
+CREATE TABLE journals_read (machine_id text PRIMARY KEY REFERENCES machines ON DELETE CASCADE);

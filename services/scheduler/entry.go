@@ -50,7 +50,7 @@ func lock(ctx context.Context, tx *authority.Tx, where string, args ...any) ([]*
 	runs, err := authority.All[struct {
 		plan.Run
 		ScheduleID string
-	}](ctx, tx, `SELECT schedule_id, slot, attempt, count, outcome, exit_code, reason, due_at FROM schedule_runs WHERE open AND schedule_id = ANY($1)`, ids)
+	}](ctx, tx, `SELECT schedule_id, slot, attempt, count, outcome, exit_code, reason, due_at, inherited FROM schedule_runs WHERE open AND schedule_id = ANY($1)`, ids)
 	for _, run := range runs {
 		e := byID[run.ScheduleID]
 		e.open = append(e.open, run.Run)

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/regent/regent/authority"
@@ -68,10 +69,16 @@ func (l *ledger) record(e *entry, p plan.Plan) {
 // write leaves nothing to do but the commit.
 func (l *ledger) write(ctx context.Context, s *sessions.Service) error {
 	if len(l.runs) > 0 {
-		l.tx.Queue(`INSERT INTO schedule_runs AS r (id, schedule_id, number, slot, attempt, count, outcome, exit_code, reason, due_at, open)
-			SELECT id, schedule_id, number, slot, attempt, count, outcome, exit_code, coalesce(reason, ''), due_at, open
+		l.tx.Queue(`INSERT INTO schedule_runs AS r (id, schedule_id, number, slot, attempt, count, outcome, exit_code, reason, due_at, open, inherited)
+			SELECT id, schedule_id, number, slot, attempt, count, outcome, exit_code, coalesce(reason, ''), due_at, open, inherited IS TRUE
 			FROM json_populate_recordset(NULL::schedule_runs, $1)
-			ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, reason = excluded.reason, open = excluded.open WHERE r.open`, l.runs)
+			ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, reason = excluded.reason, open = excluded.open
+			WHERE r.open AND excluded.outcome <> 'unknown' OR r.outcome = 'unknown'`, l.runs)
+	}
+	if slices.ContainsFunc(l.runs, func(r runRow) bool { return r.Outcome == plan.Unknown }) {
+		if err := askAboutUnknown(ctx, l.tx); err != nil {
+			return err
+		}
 	}
 	if len(l.recovered) > 0 {
 		runFailed.Clear(l.tx, l.recovered...)

@@ -38,7 +38,7 @@ func (s *Service) place(ctx context.Context, q authority.Querier, e *entry) (pla
 	} else if err != nil {
 		return place{}, err
 	}
-	found, err := authority.One[struct{ Project, Access bool }](ctx, q, `SELECT
+	found, err := authority.One[struct{ Project, Access, Doubt bool }](ctx, q, `SELECT `+anyUnknown+` AS doubt,
 		$2 = '' OR EXISTS (SELECT FROM projects WHERE name = $2) AS project,
 		may_run($1, nullif($2, ''), $3) AS access`, e.PersonID, e.Session.Project, machine.ID)
 	switch {
@@ -50,6 +50,10 @@ func (s *Service) place(ctx context.Context, q authority.Querier, e *entry) (pla
 		return place{}, api.Invalid("no project is named %[1]s; make it with `regent project create %[1]s`", e.Session.Project)
 	case !machine.Online:
 		return place{machine: machine, unavailable: fmt.Sprintf("machine %s is offline", machine.Name)}, nil
+	case found.Doubt: // one of them may be at work still, so overlap cannot be judged
+		if unread, err := unreadJournals(ctx, q, e.Session); unread != "" || err != nil {
+			return place{machine: machine, unavailable: unread}, err
+		}
 	}
 	return place{machine: machine, pool: pool}, nil
 }

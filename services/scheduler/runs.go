@@ -25,7 +25,7 @@ type Run struct {
 	Number     int64      `json:"-"`
 }
 
-const runColumns = `id, slot, attempt, count, outcome, exit_code, reason, due_at, started_at, ended_at, number,
+const runColumns = `id, slot, attempt, count, outcome, exit_code, reason, due_at, inherited, started_at, ended_at, number,
 	slot <> date_trunc('second', slot) AS manual, (extract(epoch FROM started_at - due_at) * 1000)::bigint AS lateness_ms`
 
 type historyRequest struct {

@@ -42,6 +42,7 @@ type Service struct {
 	Sessions *sessions.Service
 
 	changed cluster.Signal // there may be work sooner than the worker thinks
+	settled cluster.Signal // schedules may have stopped waiting for a journal
 }
 
 // Routes returns the service's rows of the route table.

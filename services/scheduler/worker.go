@@ -30,12 +30,12 @@ func (s *Service) Worker() authority.Worker {
 // keepTime makes a pass whenever something is due or has changed. Holding and
 // releasing share its goroutine, so no schedule is held past its machine's return.
 func (s *Service) keepTime(ctx context.Context, term *authority.Term) error {
-	var machinesChanged <-chan struct{}
+	var machinesChanged, settled <-chan struct{}
 	recheck := time.NewTicker(longestSleep)
 	defer recheck.Stop()
 	for {
 		if machinesChanged == nil {
-			machinesChanged = s.Links.Changed()
+			machinesChanged, settled = s.Links.Changed(), s.settled.Changed()
 			if err := s.release(ctx, term); err != nil {
 				return err
 			}
@@ -49,6 +49,8 @@ func (s *Service) keepTime(ctx context.Context, term *authority.Term) error {
 		case <-time.After(sleep):
 		case <-changed:
 		case <-machinesChanged:
+			machinesChanged = nil
+		case <-settled:
 			machinesChanged = nil
 		case <-recheck.C:
 			machinesChanged = nil

@@ -17,15 +17,22 @@ import (
 // know. Its key is the machine's ID and the session's.
 const Adoption inbox.Kind = "session.adopt"
 
-// Finder looks for such sessions on each machine that links to a restored cluster.
-func (s *Service) Finder() authority.Worker {
+// Finder looks for such sessions on each machine that links to a restored cluster,
+// once claim has taken those that it can account for.
+func (s *Service) Finder(claim func(context.Context, *authority.Term, *machines.Link) error) authority.Worker {
+	look := func(ctx context.Context, term *authority.Term, l *machines.Link) error {
+		if err := claim(ctx, term, l); err != nil {
+			return err
+		}
+		return s.offer(ctx, term, l)
+	}
 	return authority.Worker{Name: "adoption", Every: retryMachine, Pass: func(ctx context.Context, term *authority.Term) error {
 		if term.Authority().Generation.Counter == 1 {
 			<-ctx.Done()
 			return nil
 		}
 		s.Links.Each(ctx, func(ctx context.Context, l *machines.Link) {
-			for err := s.offer(ctx, term, l); err != nil; err = s.offer(ctx, term, l) {
+			for err := look(ctx, term, l); err != nil; err = look(ctx, term, l) {
 				select {
 				case <-time.After(sweepEvery):
 					s.Log.Warn("cannot look for sessions to adopt", "who", l.Machine.Name, "error", err)

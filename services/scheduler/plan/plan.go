@@ -81,7 +81,7 @@ type planner struct {
 // Make returns the plan for a schedule at now.
 func Make(s State, now time.Time) Plan {
 	p := &planner{State: s, now: now, Plan: Plan{Cursor: s.Cursor}}
-	for _, run := range slices.SortedFunc(slices.Values(s.Open), inOrder) {
+	for _, run := range slices.SortedFunc(slices.Values(s.Open), InOrder) {
 		p.review(run)
 	}
 	if !s.Paused && !s.Cursor.IsZero() && !s.Cursor.After(now) && !s.Unavailable {
@@ -97,11 +97,12 @@ func Make(s State, now time.Time) Plan {
 	return p.Plan
 }
 
-func inOrder(a, b Run) int { return cmp.Or(a.Slot.Compare(b.Slot), a.Attempt-b.Attempt) }
+// InOrder sorts runs by slot, and then by attempt.
+func InOrder(a, b Run) int { return cmp.Or(a.Slot.Compare(b.Slot), a.Attempt-b.Attempt) }
 
 // record notes a run, in place of what this plan said of it before.
 func (p *planner) record(run Run) {
-	if i := slices.IndexFunc(p.Plan.Runs, func(r Run) bool { return inOrder(r, run) == 0 }); i >= 0 {
+	if i := slices.IndexFunc(p.Plan.Runs, func(r Run) bool { return InOrder(r, run) == 0 }); i >= 0 {
 		p.Plan.Runs[i] = run
 	} else {
 		p.Plan.Runs = append(p.Plan.Runs, run)
@@ -128,6 +129,8 @@ func (p *planner) review(run Run) {
 	case run.Outcome == Cancelled, run.Outcome == Missed && run.Attempt == 1:
 	case run.Succeeded() || run.Outcome == Missed || run.Attempt > p.Retries || p.Paused:
 		p.Plan.Verdict = &run
+	case run.Inherited:
+		p.record(unknown(run.Slot, run.Attempt+1, p.now))
 	default:
 		backoff := time.Duration(p.BackoffSeconds) * time.Second << (run.Attempt - 1)
 		p.enqueue(run.Slot, run.Attempt+1, p.now.Add(min(backoff, MaxBackoff)))

@@ -148,7 +148,7 @@ func TestEverySlotHasOneRecord(t *testing.T) {
 			}
 			s.Cursor, s.Open = p.Cursor, nil
 			running := 0
-			for _, run := range slices.SortedFunc(maps.Values(records), inOrder) {
+			for _, run := range slices.SortedFunc(maps.Values(records), InOrder) {
 				if !run.Outcome.Open() {
 					continue
 				}
@@ -162,7 +162,7 @@ func TestEverySlotHasOneRecord(t *testing.T) {
 			require.True(t, running <= 1 || s.Overlap == OverlapAllow)
 		}
 		next := noon
-		for _, run := range slices.SortedFunc(maps.Values(records), inOrder) {
+		for _, run := range slices.SortedFunc(maps.Values(records), InOrder) {
 			if run.Attempt <= 1 {
 				require.Equal(t, next, run.Slot)
 				next = calendar.Upcoming(s.Calendar, next, int(run.Count))[run.Count-1]

@@ -20,6 +20,7 @@ const (
 	Cancelled Outcome = "cancelled"
 	Skipped   Outcome = "skipped"
 	Missed    Outcome = "missed"
+	Unknown   Outcome = "unknown" // the cluster before a restore may have started it
 )
 
 // Open reports whether a run with this outcome has yet to end.
@@ -30,10 +31,12 @@ type Run struct {
 	Slot     time.Time  `json:"slot"`
 	Attempt  int        `json:"attempt"` // from 1, or 0 if there was none
 	Count    int64      `json:"count"`   // how many slots, from Slot on
-	Outcome  Outcome    `json:"outcome" jsonschema:"enum=waiting,enum=running,enum=ran,enum=failed,enum=cancelled,enum=skipped,enum=missed"`
+	Outcome  Outcome    `json:"outcome" jsonschema:"enum=waiting,enum=running,enum=ran,enum=failed,enum=cancelled,enum=skipped,enum=missed,enum=unknown"`
 	ExitCode *int32     `json:"exit_code" jsonschema:"nullable"`
 	Reason   string     `json:"reason,omitempty"`
 	DueAt    *time.Time `json:"due_at,omitempty"` // the slot, or the end of the backoff
+	// Inherited means that the cluster before a restore may have gone on with its slot.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // Succeeded reports whether the command exited with 0.
