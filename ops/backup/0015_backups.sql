@@ -20,7 +20,7 @@ CREATE TABLE backups (
     target       text COLLATE "C" NOT NULL REFERENCES backup_targets ON DELETE CASCADE,
     generation   text NOT NULL, -- its ID
     scheduled    boolean NOT NULL,
-    state        text NOT NULL DEFAULT 'requested' CHECK (state IN ('requested', 'running', 'good', 'failed', 'interrupted')),
+    state        text NOT NULL DEFAULT 'requested' CHECK (state IN ('requested', 'running', 'good', 'failed', 'interrupted', 'expired')),
     bytes        bigint NOT NULL DEFAULT 0,
     error        text NOT NULL DEFAULT '',
     requested_at timestamptz NOT NULL DEFAULT now(),
@@ -29,7 +29,7 @@ CREATE TABLE backups (
 );
 CREATE INDEX ON backups (target, state);
 
--- Trust that was taken away. A backup holds this table too, so an entry of a
+-- Trust that was taken away, and work that was ended. A backup holds this table too, so an entry of a
 -- target's record came after the backup exactly if its ID is missing here.
 CREATE TABLE revocations (
     id     text PRIMARY KEY DEFAULT gen_random_uuid(),
@@ -82,3 +82,15 @@ CREATE CONSTRAINT TRIGGER revoked AFTER DELETE ON machine_grants INITIALLY DEFER
     EXECUTE FUNCTION regent_revoked('machine grant', 'person_id', 'machine_id');
 CREATE CONSTRAINT TRIGGER revoked AFTER DELETE ON secret_grants INITIALLY DEFERRED FOR EACH ROW
     EXECUTE FUNCTION regent_revoked('secret grant', 'secret', 'project');
+CREATE TRIGGER revoked AFTER DELETE ON credentials FOR EACH ROW WHEN (OLD.name LIKE 'webhook/%') EXECUTE FUNCTION regent_revoked('webhook', 'name');
+
+-- What a person has switched off must not start again by itself.
+CREATE TRIGGER revoked AFTER DELETE ON schedules FOR EACH ROW EXECUTE FUNCTION regent_revoked('schedule', 'id', 'name');
+CREATE TRIGGER paused AFTER UPDATE OF state ON schedules FOR EACH ROW
+    WHEN (OLD.state <> 'paused' AND NEW.state = 'paused') EXECUTE FUNCTION regent_revoked('schedule', 'id', 'name');
+CREATE TRIGGER revoked AFTER UPDATE OF wanted ON sites FOR EACH ROW
+    WHEN (OLD.wanted IS NOT NULL AND OLD.wanted IS DISTINCT FROM NEW.wanted) EXECUTE FUNCTION regent_revoked('site', 'hostname');
+-- Of any other session, the journal keeps the one attempt from being made again.
+CREATE TRIGGER stopped AFTER UPDATE OF stop_requested_at ON sessions FOR EACH ROW
+    WHEN (OLD.stop_requested_at IS NULL AND NEW.stop_requested_at IS NOT NULL AND (OLD.state = 'pending' OR OLD.restart <> 'never'))
+    EXECUTE FUNCTION regent_revoked('session', 'id');

@@ -5,6 +5,7 @@
 // snapshot to the target, reads it back, and only then adds the manifest:
 //
 //	requested -> running -> good | failed | interrupted
+//	                        good -> expired, before its files go
 //
 // An ID is tried once, so a deposed leader can overwrite nothing of its
 // successor's. Only a good backup counts as recent, or lets an older one go.
@@ -36,13 +37,14 @@ const (
 	Good        = "good"
 	Failed      = "failed"
 	Interrupted = "interrupted" // by a change of leader
+	Expired     = "expired"     // and being pruned
 )
 
 // Backup is one attempt at a backup.
 type Backup struct {
 	ID          archive.ID     `json:"id"`
 	Target      target.Address `json:"target"`
-	State       string         `json:"state" jsonschema:"enum=requested,enum=running,enum=good,enum=failed,enum=interrupted"`
+	State       string         `json:"state" jsonschema:"enum=requested,enum=running,enum=good,enum=failed,enum=interrupted,enum=expired"`
 	Scheduled   bool           `json:"scheduled"`
 	Bytes       int64          `json:"bytes"` // stored so far
 	Error       string         `json:"error,omitempty"`

@@ -102,7 +102,7 @@ func (s *Service) prune(ctx context.Context, term *authority.Term, address targe
 		return err
 	}
 	own, err := authority.All[Backup](ctx, s.db, `SELECT * FROM backups WHERE target = $1 AND generation = $2 AND finished_at IS NOT NULL
-		AND (scheduled OR state <> 'good') ORDER BY taken_at DESC NULLS LAST`, address, term.Authority().Generation.ID)
+		AND (scheduled OR state <> 'good') ORDER BY state <> 'good', taken_at DESC`, address, term.Authority().Generation.ID)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,13 @@ func (s *Service) prune(ctx context.Context, term *authority.Term, address targe
 	keep := settings.Keep(taken)
 	t, err := s.open(ctx, s.db, address)
 	for i, b := range own {
-		if err == nil && (b.State != Good || !keep[i]) {
+		if err == nil && b.State == Good && !keep[i] { // first, so that after a crash a part of it does not count as good
+			b.State, err = Expired, term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
+				tx.Queue(`UPDATE backups SET state = 'expired' WHERE id = $1`, b.ID)
+				return nil
+			})
+		}
+		if err == nil && b.State != Good {
 			err = s.discard(ctx, term, t, b)
 		}
 	}
@@ -129,7 +135,7 @@ func (s *Service) discard(ctx context.Context, term *authority.Term, t target.Ta
 			return fmt.Errorf("prune %s: %w", b.Target, err)
 		}
 	}
-	if b.State != Good && time.Since(b.RequestedAt) < keepFailures {
+	if b.State != Expired && time.Since(b.RequestedAt) < keepFailures {
 		return nil
 	}
 	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {

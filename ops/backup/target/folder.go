@@ -11,6 +11,7 @@ import (
 	"strings"
 )
 
+// folder makes calls that no context can end; see detached.
 type folder string
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
@@ -19,7 +20,7 @@ func (f folder) path(name string) string { return filepath.Join(string(f), name)
 // final name, so that Delete finds what a crash left.
 func partial(name string) string { return "." + name + ".partial-" }
 
-func (f folder) Put(_ context.Context, name string, r io.Reader) error {
+func (f folder) Put(ctx context.Context, name string, r io.Reader) error {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return err
 	}
@@ -40,6 +41,9 @@ func (f folder) Put(_ context.Context, name string, r io.Reader) error {
 			return err
 		}
 		more = n == syncEvery
+	}
+	if err := ctx.Err(); err != nil { // its caller has reported a failure
+		return err
 	}
 	if err := os.Rename(file.Name(), f.path(name)); err != nil {
 		return err

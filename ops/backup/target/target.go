@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// Target is a flat set of files.
+// Target is a flat set of files. Every call, and every read, ends with its context.
 type Target interface {
 	// Put stores all of r, durably. If r fails, nothing is stored.
 	Put(ctx context.Context, name string, r io.Reader) error
@@ -51,7 +51,7 @@ func (a Address) IsS3() bool { return strings.HasPrefix(string(a), s3Scheme) }
 // Open returns the target, and contacts nothing.
 func (a Address) Open(c Credentials) (Target, error) {
 	if !a.IsS3() {
-		return folder(a), nil
+		return detach(folder(a)), nil
 	} else if c.AccessKey == "" || c.SecretKey == "" {
 		return nil, fmt.Errorf("%s needs an access key; set REGENT_S3_ACCESS_KEY and REGENT_S3_SECRET_KEY for this command", a)
 	}

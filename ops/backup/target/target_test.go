@@ -1,50 +1,34 @@
 package target
 
 import (
-	"bytes"
-	"errors"
+	"context"
 	"io"
-	"io/fs"
-	"net/http/httptest"
-	"strings"
+	"os"
+	"path/filepath"
+	"syscall"
 	"testing"
-	"testing/iotest"
 
-	"github.com/johannesboyne/gofakes3"
-	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-func TestAFileAppearsWholeOrNotAtAll(t *testing.T) {
-	buckets := s3mem.New()
-	require.NoError(t, buckets.CreateBucket("acme"))
-	server := httptest.NewServer(gofakes3.New(buckets).Server())
-	defer server.Close()
-	large := bytes.Repeat([]byte("0123456789"), partSize/9)
-	for _, text := range []string{t.TempDir() + "/new", "s3://acme/regent?endpoint=" + server.URL} {
-		ctx := t.Context()
-		address, err := Parse(text)
-		require.NoError(t, err)
-		to, err := address.Open(Credentials{"access", "secret"})
-		require.NoError(t, err)
-
-		require.NoError(t, to.Put(ctx, "small", bytes.NewReader([]byte("x"))))
-		require.NoError(t, to.Put(ctx, "large", io.MultiReader(bytes.NewReader(large))))
-		require.ErrorContains(t, to.Put(ctx, "cut", io.MultiReader(strings.NewReader("most of it"), iotest.ErrReader(errors.New("failed at 90%")))), "90%")
-		names, err := to.List(ctx, "")
-		require.NoError(t, err)
-		assert.Equal(t, []string{"large", "small"}, names, text)
-		require.NoError(t, Read(ctx, to, "large", func(r io.Reader) error {
-			back, err := io.ReadAll(r)
-			assert.True(t, bytes.Equal(large, back))
-			return err
-		}))
-
-		require.NoError(t, errors.Join(to.Delete(ctx, "small"), to.Delete(ctx, "small")))
-		_, err = to.Get(ctx, "small")
-		assert.ErrorIs(t, err, fs.ErrNotExist)
-	}
+// A named pipe hangs in the kernel as a dead mount does. Package restore tests
+// both kinds of target whole, beside its S3 server.
+func TestAReadThatHangsEndsWithItsContext(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, syscall.Mkfifo(filepath.Join(dir, "hung"), 0o600))
+	writer, err := os.OpenFile(filepath.Join(dir, "hung"), os.O_RDWR, 0)
+	require.NoError(t, err)
+	defer writer.Close()
+	from, err := Address(dir).Open(Credentials{})
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	assert.ErrorIs(t, Read(ctx, from, "hung", func(r io.Reader) error {
+		go cancel()
+		_, err := io.ReadAll(r)
+		return err
+	}), context.Canceled)
 }
 
 func TestATargetHasOneSpelling(t *testing.T) {
