@@ -115,6 +115,9 @@ func (a *app) backupVerify() *cobra.Command {
 			return err
 		}
 		took := time.Since(began).Seconds()
+		if len(plan.Damaged) > 0 {
+			return fmt.Errorf("backup %s restores, but these do not decrypt: %s; set each again, and take a new backup", plan.Backup, strings.Join(plan.Damaged, ", "))
+		}
 		return a.print(struct {
 			restore.Plan
 			Seconds float64 `json:"seconds"`

@@ -34,6 +34,8 @@ func Activate(ctx context.Context, a Activation) (Plan, cluster.Generation, erro
 	var g cluster.Generation
 	s, err := loadState(a.DataDir)
 	switch {
+	case err == nil && !Quarantined(a.DataDir): // all that an earlier try left undone
+		return finish(a.DataDir, s)
 	case !Quarantined(a.DataDir):
 		return Plan{}, g, fmt.Errorf("%s holds no main in quarantine; it is active already, or is not from `regent restore`", a.DataDir)
 	case err != nil || !cluster.Joined(a.DataDir):
@@ -60,7 +62,16 @@ func Activate(ctx context.Context, a Activation) (Plan, cluster.Generation, erro
 	if err != nil {
 		return Plan{}, g, err
 	}
-	return s.Plan, g, os.Remove(filepath.Join(a.DataDir, stateName+".json"))
+	return finish(a.DataDir, s)
+}
+
+// finish deletes the state, which holds the database's URL and a key.
+func finish(dir string, s state) (Plan, cluster.Generation, error) {
+	roster, err := cluster.RecallFrom[cluster.Roster](dir, "roster")
+	if err == nil {
+		err = os.Remove(filepath.Join(dir, stateName+".json"))
+	}
+	return s.Plan, roster.Generation, err
 }
 
 func cutOff(dir string) error {

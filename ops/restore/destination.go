@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/regent/regent/authority"
@@ -55,6 +56,10 @@ type destination struct {
 	folder  *cluster.Folder
 }
 
+// beforeState matches the files, whole or half written, that a restore makes
+// before its state can say that it has begun.
+var beforeState = regexp.MustCompile(`^(raft\.db|identity\.json|\.(identity|restore)\.json\d+)$`)
+
 // claim takes a folder that is new, empty, or holds only a restore that was cut off.
 func claim(ctx context.Context, dir, databaseURL string) (d destination, err error) {
 	entries, err := os.ReadDir(dir)
@@ -63,13 +68,11 @@ func claim(ctx context.Context, dir, databaseURL string) (d destination, err err
 	}
 	earlier, err := loadState(dir)
 	cutOff := err == nil && !earlier.Finished && Quarantined(dir)
-	// OpenFolder makes the last two before a restore can say that it has begun.
-	if !cutOff && slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return !slices.Contains([]string{"lost+found", "raft.db", "identity.json"}, e.Name())
-	}) {
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "lost+found" })
+	if !cutOff && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !beforeState.MatchString(e.Name()) }) {
 		return d, fmt.Errorf("%s is not empty; restore into a new folder", dir)
 	}
-	if d.folder, err = cluster.OpenFolder(dir); err != nil || !cutOff {
+	if d.folder, err = cluster.OpenFolder(dir); err != nil || len(entries) == 0 {
 		return d, err
 	}
 	if earlier.DatabaseURL != "" && earlier.DatabaseURL == databaseURL {

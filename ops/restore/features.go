@@ -12,7 +12,9 @@ import (
 	"github.com/regent/regent/ops/backup"
 	"github.com/regent/regent/ops/backup/record"
 	"github.com/regent/regent/publishing/certificates"
+	"github.com/regent/regent/publishing/sites"
 	"github.com/regent/regent/services/identity"
+	"github.com/regent/regent/services/inbox/webhook"
 	"github.com/regent/regent/services/machines"
 	"github.com/regent/regent/services/people"
 	"github.com/regent/regent/services/scheduler"
@@ -23,8 +25,8 @@ import (
 // This file is the one place where features are wired into a restore.
 
 // prepare makes a loaded database safe to activate.
-func (j *job) prepare(ctx context.Context, tx *authority.Tx, old, keys *cluster.Keyring) error {
-	if err := vault.Restored(ctx, tx, keys); err != nil {
+func (j *job) prepare(ctx context.Context, tx *authority.Tx, old, keys *cluster.Keyring) (err error) {
+	if j.state.Plan.Damaged, err = vault.Restored(ctx, tx, keys); err != nil {
 		return err
 	}
 	backup.Restored(tx, j.manifest)
@@ -42,6 +44,7 @@ func (j *job) prepare(ctx context.Context, tx *authority.Tx, old, keys *cluster.
 func (p *Plan) replace(ctx context.Context, tx *authority.Tx, old, keys *cluster.Keyring, keep []string) (err error) {
 	backup.Replace(tx)
 	people.Replace(tx)
+	webhook.Replace(tx)
 	if p.KeptMachines, p.RevokedMachines, err = machines.Replace(ctx, tx, keep); err != nil {
 		return err
 	}
@@ -110,6 +113,14 @@ func repeat(ctx context.Context, tx *authority.Tx, r record.Revocation) error {
 		return disown()
 	case "secret grant":
 		tx.Queue(`DELETE FROM secret_grants WHERE secret = $1 AND project = $2`, key[0], key[1])
+	case "webhook":
+		webhook.RemoveAgain(tx, key[0])
+	case "schedule":
+		return scheduler.PauseAgain(ctx, tx, key[0])
+	case "site":
+		sites.UnpublishAgain(tx, key[0])
+	case "session":
+		return (&sessions.Service{}).Stop(ctx, tx, key[0])
 	default:
 		return fmt.Errorf("the record revokes a %q, which this regent does not know; upgrade it", r.Kind)
 	}

@@ -22,6 +22,7 @@ type Plan struct {
 	Highest     uint64              `json:"highest_generation"`
 	RecordedAt  time.Time           `json:"record_complete_at,omitzero"`
 	Revocations []record.Revocation `json:"revocations,omitempty"` // made after the backup
+	Damaged     []string            `json:"damaged,omitempty"`     // secrets and credentials that do not decrypt
 
 	Replacement     bool     `json:"replacement"`
 	KeptMachines    []string `json:"kept_machines,omitempty"`
@@ -36,6 +37,7 @@ type Plan struct {
 
 // String is the plan for a person to read.
 func (p Plan) String() string {
+	const listed = 20
 	var out strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
 	list := func(what string, names []string) {
@@ -50,12 +52,19 @@ func (p Plan) String() string {
 		say("The target's record is complete up to %s. Whatever was revoked after that is back.", p.RecordedAt.Format(time.RFC3339))
 	}
 	say("Revocations made after the backup, and applied: %d.", len(p.Revocations))
-	for _, r := range p.Revocations[:min(len(p.Revocations), 20)] {
+	for _, r := range p.Revocations[:min(len(p.Revocations), listed)] {
 		say("  %s  %s %s", r.At.UTC().Format(time.RFC3339), r.Kind, strings.Join(r.Key, " "))
+	}
+	if more := len(p.Revocations) - listed; more > 0 {
+		say("  and %d more, which --json and the audit log show", more)
+	}
+	if len(p.Damaged) > 0 {
+		say("These were damaged before the backup, and do not decrypt. Set each again: %s.", strings.Join(p.Damaged, ", "))
 	}
 	say("Activation starts a generation above %d. Logins and invitations are gone.", p.Highest)
 	if !p.Replacement {
 		say("Keys, passwords and API tokens are the old cluster's, and schedules and publishing will go on.")
+		say("Slots from before now are unknown: none runs unless no machine has run it, and you allow runs.unknown in the inbox.")
 		say("If that cluster may be alive or compromised, restore with --prepare-replacement instead.")
 		return out.String()
 	}

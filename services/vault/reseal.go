@@ -35,6 +35,8 @@ type resealer struct {
 	db    authority.Querier
 	keys  *cluster.Keyring
 	write writer
+	// lenient leaves a damaged value as it is, and does not fail for it.
+	lenient bool
 }
 
 type writer func(context.Context, func(context.Context, *authority.Tx) error) error
@@ -68,7 +70,7 @@ func (s resealer) resealColumn(ctx context.Context, c column, rotations []int64)
 		switch {
 		case err != nil:
 			return err
-		case len(rows) == 0 && after == start && len(damaged) > 0:
+		case len(rows) == 0 && after == start && len(damaged) > 0 && !s.lenient:
 			return fmt.Errorf("%d of its values are damaged; set them again, or delete their rows", len(damaged))
 		case len(rows) == 0 && after == start:
 			return nil

@@ -2,44 +2,46 @@ package vault
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
 )
 
 // Restored puts all that a restored database has sealed under the current key,
-// and proves that every secret and credential opens.
-func Restored(ctx context.Context, tx *authority.Tx, keys *cluster.Keyring) error {
+// and opens every secret and credential. It returns the names of those that were
+// damaged before the backup, and which must not keep the rest from coming back.
+func Restored(ctx context.Context, tx *authority.Tx, keys *cluster.Keyring) (damaged []string, _ error) {
 	inTx := func(ctx context.Context, fn func(context.Context, *authority.Tx) error) error { return fn(ctx, tx) }
 	noteKey(tx, keys.Current())
 	if len(keys.Outdated()) > 0 {
-		if err := (resealer{tx, keys, inTx}).resealAll(ctx, nil); err != nil {
-			return err
+		if err := (resealer{db: tx, keys: keys, write: inTx, lenient: true}).resealAll(ctx, nil); err != nil {
+			return nil, err
 		}
 	}
 	for sql, binding := range map[string]func(string) string{
-		`SELECT id AS name, value FROM secrets WHERE id > $1 ORDER BY id LIMIT 100`:   secretBinding,
-		`SELECT name, value FROM credentials WHERE name > $1 ORDER BY name LIMIT 100`: credentialBinding,
+		`SELECT id, 'secret ' || name AS name, value FROM secrets WHERE id > $1 ORDER BY id LIMIT 100`:                   secretBinding,
+		`SELECT name AS id, 'credential ' || name AS name, value FROM credentials WHERE name > $1 ORDER BY id LIMIT 100`: credentialBinding,
 	} {
 		for after, more := "", true; more; {
 			rows, err := authority.All[struct {
-				Name  string
-				Value []byte
+				ID, Name string
+				Value    []byte
 			}](ctx, tx, sql, after)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			for _, row := range rows {
-				if _, err := keys.Open(row.Value, binding(row.Name)); err != nil {
-					return fmt.Errorf("the vault does not decrypt at %s: %w; restore an earlier backup", row.Name, err)
+				if _, err := keys.Open(row.Value, binding(row.ID)); err != nil {
+					damaged = append(damaged, row.Name)
 				}
-				after = row.Name
+				after = row.ID
 			}
 			more = len(rows) > 0
 		}
 	}
-	return nil
+	slices.Sort(damaged)
+	return damaged, nil
 }
 
 // Replace forgets every infrastructure credential, which the old cluster knows.

@@ -82,7 +82,7 @@ func (s *Service) rotate(ctx context.Context, term *authority.Term, open []int64
 		return err
 	}
 	term.AwaitWrites() // one of them may have sealed under the old key
-	if err := (resealer{s.db, s.keys, term.Write}).resealAll(ctx, open); err != nil {
+	if err := (resealer{db: s.db, keys: s.keys, write: term.Write}).resealAll(ctx, open); err != nil {
 		return err
 	}
 	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
