@@ -2,6 +2,7 @@ GOLANGCI_LINT = ops/setup/tool golangci-lint github.com/golangci/golangci-lint/v
 ETCD = ops/setup/tool etcd go.etcd.io/etcd/server/v3@v3.7.4
 CADDY = ops/setup/conda caddy 2.11.2
 NOMAD = ops/setup/conda nomad 1.11.3
+WEED = ops/setup/conda seaweedfs 4.18 weed
 TEMPL = ops/setup/tool templ github.com/a-h/templ/cmd/templ@v0.3.1118
 
 # Narrow a run: make test PACKAGES=./cluster RUN=Removed, or make bench BENCH=Failover.
@@ -24,7 +25,7 @@ demo: runtime build
 test: runtime
 	@ops/setup/need gcc libc6-dev bind9 chromium pgbouncer
 	go build -race -ldflags=-w -o bin/race/regent .
-	REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
+	WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
 
 lint:
 	"$$($(GOLANGCI_LINT))" run $(PACKAGES)

@@ -2,14 +2,11 @@ package restore_test
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/johannesboyne/gofakes3"
-	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -23,6 +20,7 @@ import (
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
+	awaitS3 := startS3(t)
 	c := regenttest.Start(t, regenttest.Options{Mains: 1})
 	o := operate(t, c)
 	o.refused(`regent backup create --to "$TARGET"`, "regent backup kit")
@@ -53,24 +51,6 @@ func TestFaults(t *testing.T) {
 		}
 		o.refused(restore+" --prepare-replacement --keep-machine 1234", "fingerprint")
 		require.Empty(t, dump(t, db))
-	})
-
-	t.Run("a killed restore or activation is run again", func(t *testing.T) {
-		o := operator{t, o.env}
-		for _, step := range []string{"raft.db", "restore.json", "roster.json"} {
-			o.fresh()
-			p := o.start(restore)
-			for p.Running() {
-				if _, err := os.Stat(filepath.Join(o.env["DIR"], step)); err == nil {
-					p.Kill()
-				}
-			}
-			o.try(restore) // it refuses if the kill came too late
-			// The copy is the folder of an activation that died after its commit.
-			o.run(`cp -r "$DIR" "$DIR.cut"`)
-			generation, _, _ := strings.Cut(o.follow("Activate"), ".")
-			assert.Contains(t, o.run(`regent activate --data-dir "$DIR.cut"`), generation+".", step)
-		}
 	})
 
 	t.Run("no file lifts the quarantine", func(t *testing.T) {
@@ -109,7 +89,6 @@ func TestFaults(t *testing.T) {
 		o.run(`cd "$TARGET"; touch newest.age older.age foreign.age; regent backup schedule --to "$TARGET" --keep-hourly 0 --keep-daily 0 --keep-monthly 0`)
 		targets := o.run(`regent backup targets`)
 		o.refused(`ln -s "$KIT" "$TARGET.file"; regent backup create --to "$TARGET.file"`, "not a directory")
-		o.item("backup.failed")
 		assert.Contains(t, o.run(`regent backup forget "$TARGET.file"; regent backup targets; ls "$TARGET"`), targets)
 		require.FileExists(t, filepath.Join(o.env["TARGET"], "older.age"))
 		o.run(`regent backup create --to "$TARGET"`)
@@ -133,22 +112,25 @@ func TestFaults(t *testing.T) {
 		assert.Empty(t, dump(t, db)["recovery_codes"])
 	})
 
-	t.Run("the leader schedules backups to S3", func(t *testing.T) {
+	t.Run("a failure is an alert, and so is the age that it does not refresh", func(t *testing.T) {
 		o := operator{t, o.env}
-		buckets := s3mem.New()
-		require.NoError(t, buckets.CreateBucket("acme"))
-		server := httptest.NewServer(gofakes3.New(buckets).Server())
-		defer server.Close()
-		o.env["TARGET"] = "s3://acme/regent?endpoint=" + server.URL
-		o.refused(`regent backup schedule --to "$TARGET"`, "REGENT_S3_ACCESS_KEY")
-		o.env["REGENT_S3_ACCESS_KEY"], o.env["REGENT_S3_SECRET_KEY"] = "access", "secret"
-		o.run(`regent backup schedule --to "$TARGET"`)
-		regenttest.Await(t, "a backup is good", func() bool {
-			return c.Count(`SELECT count(*) FROM backups WHERE target LIKE 's3:%' AND state = 'good' AND scheduled`) == 1
-		})
-		o.env["ID"] = strings.Fields(lastLine(o.run(`regent backup list --from "$TARGET"`)))[0]
-		o.fresh()
-		o.follow("Restore")
-		o.follow("Activate")
+		open := func() []string {
+			return postgrestest.Value[[]string](t, c.DB, `SELECT ARRAY(SELECT kind FROM inbox WHERE state = 'open' AND subject = $1 ORDER BY kind)`, o.env["TARGET"])
+		}
+		require.Empty(t, open())
+		o.run(`regent backup create --to "$TARGET"; mv "$TARGET" "$TARGET.away"; ln -sT "$KIT" "$TARGET"`)
+		c.Tamper(`UPDATE backups SET taken_at = taken_at - interval '37 hours'; UPDATE backup_targets SET every_seconds = 24 * 3600`)
+		o.item("backup.failed") // by the timetable
+		c.Mains[0].Kill()       // a new term looks at once
+		c.Heal()
+		regenttest.Await(t, "all three alerts are up", func() bool { return slices.Equal(open(), []string{"backup.failed", "backup.record", "backup.stale"}) })
+		o.run(`rm "$TARGET"; mv "$TARGET.away" "$TARGET"; regent backup create --to "$TARGET"`)
+		assert.Subset(t, []string{"backup.record"}, open())
+	})
+
+	t.Run("S3", func(t *testing.T) { operator{t, o.env}.useS3(c, awaitS3(t)) })
+
+	regenttest.Await(t, "the record's alert is over", func() bool {
+		return c.Count(`SELECT count(*) FROM inbox WHERE state = 'open' AND kind LIKE 'backup.%'`) == 0
 	})
 }

@@ -88,6 +88,14 @@ func (o operator) start(command string) *rig.Process {
 	return p
 }
 
+// repoint brings a machine back.
+func (o operator) repoint(b *rig.Broker, token string) {
+	b.Stop()
+	o.env["BROKER"], o.env["TOKEN"] = b.Dir, token
+	o.follow("Bring the machines back")
+	require.NoError(o.t, b.Start())
+}
+
 // operate returns an operator who is the cluster's owner, and has a kit's name.
 func operate(t *testing.T, c *regenttest.Cluster) operator {
 	o := operator{t, map[string]string{"KIT": filepath.Join(t.TempDir(), "kit"), "TARGET": filepath.Join(t.TempDir(), "backups")}}

@@ -34,6 +34,7 @@ func TestRehearsal(t *testing.T) {
 	old, m1, y := c.Mains[0], c.Brokers[0], c.Brokers[1]
 
 	p.Publish("app."+regenttest.Zone, 8080)
+	p.Publish("gone."+regenttest.Zone, 8081)
 	o.run(`regent project create web
 		echo correct-horse | regent secret set API_KEY --project web
 		regent secret rotate-key
@@ -59,7 +60,7 @@ func TestRehearsal(t *testing.T) {
 	require.NoError(t, c.StartBroker(t.Context(), x))
 	c.AwaitSession(pending, "exited")
 	z := c.AwaitSession(c.Launch("sleep", "600").ID, "running").ID
-	o.run(`regent machine revoke m2`)
+	o.run(`regent machine revoke m2; regent unpublish gone.` + regenttest.Zone)
 	c.Remove(bob)
 	c.Grant(ann, []api.Name{"web"}, nil)
 	regenttest.Await(t, "the record is sent", func() bool { return c.Count(`SELECT count(*) FROM revocations WHERE unsent <> '{}'`) == 0 })
@@ -77,12 +78,6 @@ func TestRehearsal(t *testing.T) {
 		o.await(`regent project create early`, "quarantine")
 		return main
 	}
-	repoint := func(b *rig.Broker, token string) {
-		b.Stop()
-		o.env["BROKER"], o.env["TOKEN"] = b.Dir, token
-		o.follow("Bring the machines back")
-		require.NoError(t, b.Start())
-	}
 
 	t.Log("A plain restore, into a private database")
 	o.env["DIR"], o.env["REGENT_DATABASE_URL"] = filepath.Join(t.TempDir(), "main"), ""
@@ -96,9 +91,12 @@ func TestRehearsal(t *testing.T) {
 	assert.NotContains(t, o.run(`regent person list`), "bob")
 	assert.Regexp(t, `ann +operator .* web +-`, o.run(`regent person list`))
 	assert.Contains(t, o.run(`regent schedule history placed`), "may have run before the restore")
+	o.run(`regent inbox deny ` + o.item("runs.unknown"))
+	assert.Contains(t, o.run(`regent schedule history placed`), "skipped")
+	o.await(`regent site show gone.`+regenttest.Zone, "no site is named")
 	signpost := o.run(`regent machine signpost`)
-	repoint(m1, signpost)
-	repoint(x, o.run(`regent machine invite x`))
+	o.repoint(m1, signpost)
+	o.repoint(x, o.run(`regent machine invite x`))
 	y.Stop()
 	o.refused(`regent broker repoint --data-dir `+y.Dir+` `+signpost, "revoked")
 	o.refused(`regent broker repoint --data-dir `+y.Dir+` $(regent machine invite)`, "has been a machine's")
@@ -112,7 +110,7 @@ func TestRehearsal(t *testing.T) {
 	require.NoError(t, os.Rename(old.Dir+".lost", old.Dir))
 	c.Heal()
 	c.Leader()
-	repoint(m1, oldToken)
+	o.repoint(m1, oldToken)
 	o.await(`cat `+old.Log, "this broker obeys generation 2")
 	old.Kill()
 
@@ -129,7 +127,7 @@ func TestRehearsal(t *testing.T) {
 	assert.Contains(t, o.follow("Activate"), "generation 3")
 	o.await(`regent project list`, "token")
 	o.env["REGENT_TOKEN"] = o.follow("Get back in")
-	repoint(m1, o.run(`regent machine signpost`))
+	o.repoint(m1, o.run(`regent machine signpost`))
 	assert.Contains(t, o.run(printSecret), "length 13")
 	assert.NotContains(t, o.run(`regent dns list`), "unproven")
 	o.run(`regent inbox allow ` + o.item("publishing.held"))
