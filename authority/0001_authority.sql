@@ -7,6 +7,8 @@ CREATE TABLE authority (
     generation_id  text    NOT NULL,
     epoch          bigint  NOT NULL DEFAULT 0,
     mark           bigint  NOT NULL DEFAULT 0,
+    marked_at      timestamptz NOT NULL DEFAULT now(),
+    accepted       bigint  NOT NULL DEFAULT 0, -- Raft's mark when lost commits were last accepted
     schema_version integer NOT NULL DEFAULT 1
 );
 
@@ -55,8 +57,12 @@ CREATE FUNCTION regent_admit() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     unused text := set_config('regent.fenced', 'on', true);
 BEGIN
-    IF current_setting('synchronous_commit') = 'off' THEN
+    IF current_setting('synchronous_commit') IN ('off', 'local') THEN
         PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    -- Only a warning tells that a commit gave up waiting for its standby.
+    IF current_setting('client_min_messages') = 'error' THEN
+        PERFORM set_config('client_min_messages', 'warning', true);
     END IF;
 END $$;
 

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/regent/regent/cluster"
 )
 
 const (
@@ -28,6 +31,9 @@ type DB struct {
 	pool    *pgxpool.Pool
 	control *pgxpool.Pool // takeover, mark and probe, which must not queue behind requests
 	feed    feed
+	hosts   *hosts
+	unwatch func()
+	node    atomic.Pointer[cluster.Node] // whose mark the database must have, once there is a keeper
 }
 
 // Open prepares connections to url. It does not wait for any.
@@ -55,15 +61,19 @@ func Open(url string) (*DB, error) {
 		c.TypeMap().RegisterType(&pgtype.Type{Name: "timestamptz", OID: pgtype.TimestamptzOID, Codec: &pgtype.TimestamptzCodec{ScanLocation: time.UTC}})
 		return nil
 	}
+	db := &DB{}
+	db.supervise(config)
 	control := config.Copy()
 	control.MinConns, control.MaxConns = 2, 2
+	config.AfterConnect = db.vetted(config.AfterConnect)
 
-	db := &DB{}
 	if db.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
+		db.unwatch()
 		return nil, err
 	}
 	if db.control, err = pgxpool.NewWithConfig(context.Background(), control); err != nil {
 		db.pool.Close()
+		db.unwatch()
 		return nil, err
 	}
 	return db, nil
@@ -73,6 +83,7 @@ func Open(url string) (*DB, error) {
 func (db *DB) Close() {
 	db.pool.Close()
 	db.control.Close()
+	db.unwatch()
 }
 
 func (db *DB) reset() {

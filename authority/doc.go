@@ -14,5 +14,9 @@
 // hands leadership to one that can.
 //
 // A write ends in one of three ways: committed, refused with nothing changed,
-// or ErrUnknown, when the connection was lost during the commit.
+// or ErrUnknown, when the connection was lost during the commit, or its wait for
+// a synchronous standby was cut short.
+//
+// A database that is behind the mark in Raft serves no request and no term, until
+// the right one is back or a person accepts the loss.
 package authority

@@ -17,11 +17,11 @@ var (
 	// ErrUnavailable means that the database did not do the work. Nothing changed.
 	ErrUnavailable = errors.New("the database is unavailable")
 	// ErrUnknown means that a write may or may not have committed.
-	ErrUnknown = errors.New("the database connection was lost during the commit, so the outcome is unknown")
+	ErrUnknown = errors.New("the database did not confirm the commit, so the outcome is unknown")
 	// ErrForeign refuses a database that is not this cluster's.
 	ErrForeign = errors.New("the database is not this cluster's")
 	// ErrBehind refuses a database that has lost commits.
-	ErrBehind = errors.New("the database is behind what the cluster has recorded, so it has lost commits; point the mains at the copy that has them")
+	ErrBehind = errors.New("the database is behind what the cluster has recorded, so it has lost commits; point the mains at the copy that has them, or see what `regent cluster accept-loss` would do")
 )
 
 // SQLSTATEs. The first two are raised by the fence.
@@ -36,7 +36,7 @@ func (db *DB) classify(err error) error {
 	pgErr, fromServer := errors.AsType[*pgconn.PgError](err)
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
 	switch {
-	case connecting, !fromServer && lostConnection(err):
+	case connecting, errors.Is(err, errNoPrimary), !fromServer && lostConnection(err):
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	case !fromServer:
 		return err

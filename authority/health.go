@@ -2,6 +2,7 @@ package authority
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"sync"
@@ -21,21 +22,29 @@ type health struct {
 	db     *DB
 	schema Schema
 	log    *slog.Logger
+	probed cluster.Signal
 
 	mu       sync.Mutex
 	database error // from the last probe
+	found    cluster.Database
+	version  int   // of the schema
 	failure  error // of a term that failed although the probe passes
 	until    time.Time
 }
 
 func (h *health) keepProbing(ctx context.Context) {
 	for ctx.Err() == nil {
+		moved, wait := h.db.hosts.moved.Changed(), probeEvery
 		if h.probe(ctx) == nil {
 			h.node.SetDatabaseDelay(h.db.delay(ctx))
-			sleep(ctx, probeEvery)
 		} else {
 			h.node.SetDatabaseDelay(0)
-			sleep(ctx, probeWhileDown)
+			wait = probeWhileDown
+		}
+		select {
+		case <-time.After(wait):
+		case <-moved:
+		case <-ctx.Done():
 		}
 	}
 }
@@ -46,11 +55,25 @@ func (h *health) probe(ctx context.Context) error {
 	if err == nil {
 		err = h.schema.check(s, h.node.Roster().Cluster, mark)
 	}
+	var r replication
+	if s.Cluster != "" || err == nil {
+		r, _ = h.db.replication(ctx) // a server that will not say is reported as having no standby
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	defer h.probed.Notify()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.found = r.judge(err)
+	if !errors.Is(err, ErrUnavailable) {
+		h.found.Host = h.db.hosts.primary()
+	}
+	// New connections are vetted, and learn the shapes of migrated tables.
+	if errors.Is(err, ErrBehind) || errors.Is(err, ErrForeign) || h.version > 1 && s.SchemaVersion > h.version {
+		h.db.pool.Reset()
+	}
+	h.version = max(h.version, s.SchemaVersion)
 	if err != nil && h.database == nil {
 		h.log.Error("cannot use the database", "error", err)
 	} else if err == nil && h.database != nil {

@@ -32,11 +32,14 @@ type Keeper struct {
 	log    *slog.Logger
 	health *health
 	term   atomic.Pointer[Term]
+
+	acceptances chan acceptance
 }
 
 // NewKeeper returns a keeper that does nothing until it is run.
 func NewKeeper(node *cluster.Node, db *DB, schema Schema, log *slog.Logger) *Keeper {
-	return &Keeper{node: node, db: db, schema: schema, log: log, health: &health{node: node, db: db, schema: schema, log: log}}
+	db.node.Store(node)
+	return &Keeper{node: node, db: db, schema: schema, log: log, health: &health{node: node, db: db, schema: schema, log: log}, acceptances: make(chan acceptance)}
 }
 
 // Run serves one term after another until ctx ends. A term's workers have all
@@ -49,14 +52,20 @@ func (k *Keeper) Run(ctx context.Context, workers ...Worker) {
 	// Mains that all fail to take over must not pass leadership round at speed.
 	pause := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.2, MaxInterval: 10 * time.Second}
 	for k.node.AwaitElection(ctx) == nil && ctx.Err() == nil {
-		if k.health.databaseError() != nil {
+		if probed := k.health.probed.Changed(); k.health.databaseError() != nil {
 			k.giveWay(ctx)
-			sleep(ctx, probeWhileDown)
+			select {
+			case <-probed:
+			case <-time.After(probeWhileDown):
+			case a := <-k.acceptances:
+				a.done <- k.accept(ctx, a)
+			case <-ctx.Done():
+			}
 			continue
 		}
 		began := time.Now()
 		err := k.lead(ctx, workers)
-		if time.Since(began) > 2*markTimeout || errors.Is(err, cluster.ErrDeposed) {
+		if time.Since(began) >= markTimeout || errors.Is(err, cluster.ErrDeposed) {
 			pause.Reset()
 		}
 		if ctx.Err() != nil || errors.Is(err, cluster.ErrDeposed) || !k.node.Elected() {

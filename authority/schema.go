@@ -3,6 +3,7 @@ package authority
 import (
 	"context"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -14,6 +15,8 @@ import (
 
 // migrationTimeout leaves room to rewrite a large table.
 const migrationTimeout = 10 * time.Minute
+
+var errTooOld = errors.New("too old to lead")
 
 //go:embed *.sql
 var ownMigrations embed.FS
@@ -55,26 +58,31 @@ func (schema Schema) check(s stored, clusterID string, mark cluster.Mark) error 
 		return err
 	}
 	if s.SchemaVersion > len(schema) {
-		return fmt.Errorf("the database has schema %d, and this main knows only %d; upgrade it", s.SchemaVersion, len(schema))
+		return fmt.Errorf("%w: the database has schema %d, and this main knows only %d; upgrade it", errTooOld, s.SchemaVersion, len(schema))
 	}
 	return nil
 }
 
 // migrate applies all that is missing in one fenced transaction.
 func (schema Schema) migrate(term *Term) error {
-	return term.write(term.Context(), term.db.control, migrationTimeout, func(ctx context.Context, tx *Tx) error {
-		// A successor cannot evict a leader that froze with the fence's own tables
-		// locked, so the server has to.
-		tx.Queue(`SET LOCAL idle_in_transaction_session_timeout = '3s'`)
-		version, err := Value[int](ctx, tx, `SELECT schema_version FROM authority`)
-		if err != nil || version >= len(schema) {
-			return err
-		}
-		if err := schema[version:].apply(ctx, tx); err != nil {
-			return err
-		}
-		tx.Queue(`SELECT regent_fence_tables()`)
-		tx.Queue(`UPDATE authority SET schema_version = $1`, len(schema))
-		return nil
-	})
+	return term.write(term.Context(), term.db.control, migrationTimeout, schema.catchUp)
+}
+
+func (schema Schema) catchUp(ctx context.Context, tx *Tx) error {
+	// A successor cannot evict a leader that froze with the fence's own tables
+	// locked, so the server has to.
+	tx.Queue(`SET LOCAL idle_in_transaction_session_timeout = '3s'`)
+	version, err := Value[int](ctx, tx, `SELECT schema_version FROM authority`)
+	if err != nil || version >= len(schema) {
+		return err
+	}
+	if err := schema[version:].apply(ctx, tx); err != nil {
+		return err
+	}
+	tx.Queue(`SELECT regent_fence_tables()`)
+	tx.Queue(`UPDATE authority SET schema_version = $1`, len(schema))
+	if version > 1 {
+		tx.Wake(tx.db.pool.Reset) // its connections remember the shapes of the old tables
+	}
+	return nil
 }

@@ -22,10 +22,11 @@ type stored struct {
 	Cluster       string
 	Database      string
 	Mark          uint64
+	Accepted      uint64
 	SchemaVersion int
 }
 
-const storedColumns = `cluster, database::text, mark, schema_version`
+const storedColumns = `cluster, database::text, mark, accepted, schema_version`
 
 // readStored finds out whose database this is, and changes nothing.
 func readStored(ctx context.Context, tx *Tx) (stored, error) {

@@ -39,7 +39,7 @@ func (db *DB) takeOver(lease *cluster.Lease, self cluster.Main, clusterID string
 	if err != nil {
 		return nil, err
 	}
-	term.database = s.Database
+	term.database, term.accepted = s.Database, s.Accepted > 0
 	term.mark.Store(s.Mark)
 	if first {
 		if err := lease.Record(ctx, cluster.Mark{Database: s.Database}); err != nil {

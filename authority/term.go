@@ -28,6 +28,7 @@ type Term struct {
 	db       *DB
 	lease    *cluster.Lease
 	database string
+	accepted bool // a loss, at some time
 	mark     atomic.Uint64
 	briefs   convoy.Convoy[*Tx, bool]
 	writes   atomic.Pointer[sync.RWMutex] // held by those begun since the last AwaitWrites
@@ -101,7 +102,7 @@ func (t *Term) keepMark() {
 func (t *Term) raiseMark(ctx context.Context) error {
 	var mark uint64
 	err := t.write(ctx, t.db.control, markTimeout, func(ctx context.Context, tx *Tx) (err error) {
-		mark, err = Value[uint64](ctx, tx, `UPDATE authority SET mark = mark + 1 RETURNING mark`)
+		mark, err = Value[uint64](ctx, tx, `UPDATE authority SET mark = mark + 1, marked_at = now() RETURNING mark`)
 		return err
 	})
 	if err != nil {

@@ -102,6 +102,9 @@ func (tx *Tx) commit(ctx context.Context) error {
 	tx.queueEntries()
 	tx.Queue("COMMIT")
 	err := tx.flush(ctx)
+	if cutShort(tx.conn) && err == nil {
+		err = errCutShort
+	}
 	tx.acknowledged = err == nil
 	// Only a live connection proves that the server did not get to the COMMIT.
 	if err != nil && tx.conn.Conn().IsClosed() && !pgconn.SafeToRetry(err) {

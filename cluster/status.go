@@ -15,6 +15,7 @@ type Status struct {
 	SeenBy     string       `json:"seen_by"`
 	Mains      []MainStatus `json:"mains"`
 	Problems   []string     `json:"problems"`
+	Database   Database     `json:"database"`
 }
 
 // URLs lists where the mains serve their API.

@@ -63,6 +63,7 @@ func (a *app) clusterStatus(ctx context.Context, c *client.Client, _ []string) e
 		table(a, "MAIN,ROLE,URL,HEALTH,SAFE TO STOP,TO LEADER,TO DATABASE,VERSION", status.Mains, func(m cluster.MainStatus) []string {
 			return []string{m.Name, m.Role, m.URL, choose(m.Healthy, "ok", "unwell"), choose(m.SafeToStop, "yes", "no"), milliseconds(m.To(status.Leader)), milliseconds(m.Database), m.Version}
 		})
+		a.sayDatabase(status.Database)
 		if len(status.Problems) > 0 {
 			a.say("\nProblems:")
 		}

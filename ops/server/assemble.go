@@ -73,7 +73,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	keeper := authority.NewKeeper(node, db, schema, config.Log)
 
 	links := &machines.Links{}
-	mainService := &mains.Service{Node: node, PrivateDatabase: config.DatabaseURL == ""}
+	mainService := &mains.Service{Node: node, PrivateDatabase: config.DatabaseURL == "", Database: keeper.Database}
 	revocations := &people.Revocations{DB: db}
 	peopleService := &people.Service{DB: db, Keys: node.Keys(), Dashboard: config.Dashboard}
 	machineService, err := machines.New(node, db, links, config.Log)

@@ -141,7 +141,7 @@ func (m *mirror) read(ctx context.Context) (err error) {
 	s.Version, err = authority.Value[int64](ctx, m.store.DB, `SELECT coalesce((SELECT version FROM edge_version), 0) FROM authority WHERE cluster = $1 AND mark >= $2`,
 		roster.Cluster, s.Floor.Mark)
 	switch {
-	case errors.Is(err, authority.ErrNoRows) && m.version.Load() != 0:
+	case (errors.Is(err, authority.ErrNoRows) || errors.Is(err, authority.ErrBehind)) && m.version.Load() != 0:
 		return errors.New("the database is behind, or is another cluster's")
 	case err != nil:
 		return nil // the main's health reports it

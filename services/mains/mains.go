@@ -22,6 +22,7 @@ type Service struct {
 	Node *cluster.Node
 	// PrivateDatabase is set when no other main could reach this one's database.
 	PrivateDatabase bool
+	Database        func() cluster.Database
 }
 
 // Health is the reply to a health check that passed.
@@ -65,5 +66,7 @@ func (s *Service) status(ctx context.Context, _ *api.Call, _ api.None) (cluster.
 	ctx, cancel := context.WithTimeout(ctx, electionWait)
 	defer cancel()
 	_, _ = s.Node.AwaitLeader(ctx) // with none, the status says why
-	return s.Node.Status(), nil
+	status := s.Node.Status()
+	status.Database = s.Database()
+	return status, nil
 }

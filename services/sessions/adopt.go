@@ -13,11 +13,11 @@ import (
 	"github.com/regent/regent/services/machines"
 )
 
-// Adoption offers a session that runs on a machine, and that the backup did not
-// know. Its key is the machine's ID and the session's.
+// Adoption offers a session that runs on a machine, and that a backup or an
+// older copy of the database did not know. Its key is the machine's ID and the session's.
 const Adoption inbox.Kind = "session.adopt"
 
-// Finder looks for such sessions on each machine that links to a restored cluster,
+// Finder looks for such sessions on each machine that links to a rewound cluster,
 // once claim has taken those that it can account for.
 func (s *Service) Finder(claim func(context.Context, *authority.Term, *machines.Link) error) authority.Worker {
 	look := func(ctx context.Context, term *authority.Term, l *machines.Link) error {
@@ -27,7 +27,7 @@ func (s *Service) Finder(claim func(context.Context, *authority.Term, *machines.
 		return s.offer(ctx, term, l)
 	}
 	return authority.Worker{Name: "adoption", Every: retryMachine, Pass: func(ctx context.Context, term *authority.Term) error {
-		if term.Authority().Generation.Counter == 1 {
+		if !term.Rewound() {
 			<-ctx.Done()
 			return nil
 		}
@@ -57,7 +57,7 @@ func (s *Service) offer(ctx context.Context, term *authority.Term, l *machines.L
 	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
 		for _, id := range strays {
 			Adoption.Ask(tx, inbox.Notice{Key: l.Machine.ID + " " + id, Subject: id, Message: fmt.Sprintf(
-				"Session %s runs on %s, and is newer than the backup. Allow this to make it yours; either way it goes on.", id, l.Machine.Name)})
+				"Session %s runs on %s, and the database has lost its record. Allow this to make it yours; either way it goes on.", id, l.Machine.Name)})
 		}
 		return nil
 	})

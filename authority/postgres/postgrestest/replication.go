@@ -44,7 +44,12 @@ func StartPrimary(t testing.TB, port int) *Host {
 
 func newHost(t testing.TB, port int) *Host {
 	h := &Host{Port: port, t: t, dir: filepath.Join(t.TempDir(), "postgres")}
-	t.Cleanup(h.Crash)
+	t.Cleanup(func() {
+		if h.Crash(); t.Failed() {
+			log, _ := os.ReadFile(filepath.Join(h.dir, "log"))
+			t.Logf("the log of the host at port %d ends:\n%s", port, log[max(0, len(log)-2000):])
+		}
+	})
 	return h
 }
 
@@ -70,7 +75,9 @@ func (h *Host) Standby(port int) *Host {
 	info, err := os.Stat(h.dir)
 	require.NoError(t, err)
 	owner := info.Sys().(*syscall.Stat_t)
-	require.NoError(t, filepath.Walk(standby.dir, func(path string, _ fs.FileInfo, _ error) error { return os.Lchown(path, int(owner.Uid), int(owner.Gid)) }))
+	require.NoError(t, filepath.Walk(standby.dir, func(path string, _ fs.FileInfo, _ error) error {
+		return os.Lchown(path, int(owner.Uid), int(owner.Gid))
+	}))
 	standby.Start()
 	return standby
 }
@@ -113,6 +120,27 @@ func (h *Host) Follow(primary *Host) {
 		source = primary.url
 	}
 	h.Set("primary_conninfo", source)
+	for began := time.Now(); primary == nil && Ask[bool](h, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walreceiver')`); {
+		require.Less(h.t, time.Since(began), patience, "it still receives")
+	}
+}
+
+// AwaitCommit returns when the server of a URL first acknowledged a commit.
+func AwaitCommit(t testing.TB, url string) time.Time {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	defer cancel()
+	var conn *pgx.Conn
+	for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+		if conn == nil || conn.IsClosed() {
+			conn, _ = pgx.Connect(ctx, url) // it may be restarting
+		} else if _, err := conn.Exec(ctx, `SELECT pg_logical_emit_message(true, 'probe', '')`); err == nil {
+			defer conn.Close(ctx)
+			return time.Now()
+		}
+	}
+	t.Fatal("no commit was acknowledged")
+	return time.Time{}
 }
 
 // Promote makes a standby a primary. It does not wait.
