@@ -74,6 +74,7 @@ REGENT_TOKEN and REGENT_CA_FILE, or else what 'regent login' has saved.`
   regent run -- make test
   regent cluster status`
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(explainFlag)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON for scripts")
 	group := func(id, title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: id, Title: title})
@@ -116,7 +117,7 @@ REGENT_TOKEN and REGENT_CA_FILE, or else what 'regent login' has saved.`
 		a.broker(),
 		a.demo(),
 	)
-	root.AddCommand(a.runner())
+	root.AddCommand(a.version(), a.runner())
 	return root
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +25,7 @@ asks first. REGENT_DATABASE_URL stands in for --database-url.`,
 	yes := cmd.Flags().Bool("yes", false, "do not ask")
 	above := cmd.Flags().Uint32("above", 0, "start above generation `N` too, if a broker has seen one that the database has not")
 	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
-		if *url = flagOrEnv(*url, "REGENT_DATABASE_URL"); *url == "" {
+		if *url = strings.TrimSpace(*url); *url == "" {
 			return usagef("--database-url is missing")
 		}
 		db, err := authority.Open(*url)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +24,9 @@ import (
 	"github.com/regent/regent/services/machines"
 )
 
+const settingsHelp = `Each flag can also be a variable, such as REGENT_DATA_DIR, or a line of the
+--config file. Those keep a secret out of the process list.`
+
 func (a *app) main() *cobra.Command { return a.mainWith(server.Run) }
 
 func (a *app) mainWith(run func(context.Context, server.Config) error) *cobra.Command {
@@ -34,8 +36,7 @@ func (a *app) mainWith(run func(context.Context, server.Config) error) *cobra.Co
 		Long: `Run a main. The first one founds a cluster and prints its setup link; others
 join it with --join. SIGTERM hands leadership over before stopping.
 
-REGENT_DATABASE_URL and REGENT_JOIN stand in for the flags, and keep their
-secrets out of the process list.`,
+` + settingsHelp,
 		Example: `  regent main --data-dir ~/regent
   regent main --data-dir /var/lib/regent --listen 10.0.0.2:7400 --database-url "$URL" --join "$TOKEN"`,
 	}
@@ -44,7 +45,7 @@ secrets out of the process list.`,
 	flags.StringVar(&config.Listen, "listen", "127.0.0.1:7400", "the one `HOST:PORT` for the API, peers and brokers")
 	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST:PORT` at which others reach it, if that differs")
 	flags.StringVar((*string)(&config.Name), "name", "", "its name, when it founds or joins (default: a, b, c, ...)")
-	flags.StringVar(&config.DatabaseURL, "database-url", "", "the shared PostgreSQL (default: a private one, for a single main)")
+	flags.StringVar(&config.DatabaseURL, "database-url", "", "the shared PostgreSQL's `URL` (default: a private one, for a single main)")
 	flags.StringVar(&config.Join, "join", "", "a `TOKEN` from 'regent cluster invite'")
 	flags.StringVar(&config.DNSSimulator, "dns-simulator", "", "a loopback `URL` to call in place of Cloudflare and Route 53")
 	flags.Var((*peers)(&config.Peers), "peers", "where to look for mains that have all moved at once, with commas between")
@@ -56,7 +57,7 @@ secrets out of the process list.`,
 			return err
 		}
 		config.Name, config.Log = api.NewName(string(config.Name)), log()
-		config.DatabaseURL, config.Join = flagOrEnv(config.DatabaseURL, "REGENT_DATABASE_URL"), flagOrEnv(config.Join, "REGENT_JOIN")
+		config.DatabaseURL, config.Join = strings.TrimSpace(config.DatabaseURL), strings.TrimSpace(config.Join)
 		if err := api.Validate(identity.Invitee{Name: config.Name}); err != nil {
 			return usagef("--%w", err)
 		}
@@ -78,7 +79,9 @@ func (a *app) broker() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "broker --data-dir DIR [--enroll TOKEN]", Short: "Run sessions on this machine", Args: takes(),
 		Long: `Run sessions on this machine, as this user. The broker opens no port, and its
-sessions go on when it stops. REGENT_ENROLL stands in for --enroll.`,
+sessions go on when it stops.
+
+` + settingsHelp,
 		Example: `  regent broker --data-dir ~/.regent --enroll "$TOKEN"
   regent broker --data-dir ~/.regent`,
 	}
@@ -103,7 +106,7 @@ sessions go on when it stops. REGENT_ENROLL stands in for --enroll.`,
 		if err := b.Confine(roots, user); err != nil {
 			return err
 		}
-		if token = flagOrEnv(token, "REGENT_ENROLL"); token != "" {
+		if token = strings.TrimSpace(token); token != "" {
 			if err := enroll(ctx, b, token); err != nil {
 				return fmt.Errorf("cannot enrol: %w", err)
 			}
@@ -167,17 +170,6 @@ dies is restarted after two seconds. The same --dir keeps its state.`,
 	return cmd
 }
 
-func dataDirFlag(cmd *cobra.Command, dir *string, usage string) {
-	cmd.Flags().StringVar(dir, "data-dir", "", usage)
-	_ = cmd.MarkFlagDirname("data-dir")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if *dir == "" {
-			return errors.New("--data-dir is missing")
-		}
-		return nil
-	}
-}
-
 func (a *app) logFlags(cmd *cobra.Command) func() *slog.Logger {
 	verbose := cmd.Flags().Bool("verbose", false, "log details")
 	return func() *slog.Logger {
@@ -190,18 +182,4 @@ func (a *app) logFlags(cmd *cobra.Command) func() *slog.Logger {
 		}
 		return slog.New(slog.NewTextHandler(a.stderr, options))
 	}
-}
-
-// refuseEmpty catches an unset shell variable, which would else found a cluster.
-func refuseEmpty(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := cmd.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-			return usagef("--%s is empty", name)
-		}
-	}
-	return nil
-}
-
-func flagOrEnv(flag, variable string) string {
-	return strings.TrimSpace(cmp.Or(flag, os.Getenv(variable)))
 }

@@ -69,7 +69,7 @@ func (a *app) restore() *cobra.Command {
 		if err := errors.Join(refuseEmpty(cmd, "database-url"), read()); err != nil {
 			return err
 		}
-		config.DatabaseURL = flagOrEnv(config.DatabaseURL, "REGENT_DATABASE_URL")
+		config.DatabaseURL = strings.TrimSpace(config.DatabaseURL)
 		for i, fingerprint := range config.KeepMachines {
 			config.KeepMachines[i] = strings.ToLower(strings.TrimSpace(fingerprint))
 		}
