@@ -81,7 +81,7 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 		return err
 	}
 	tasks.Go(func() { pool.keepOne(ctx) })
-	s := &sessions{ctx: ctx, tasks: &tasks, dir: b.dir, rules: b.rules, spares: pool, tmux: server, store: b.store, log: b.log, busy: map[string]chan struct{}{}, watched: map[attempt]bool{}}
+	s := &sessions{ctx: ctx, tasks: &tasks, dir: b.dir, rules: b.rules, spares: pool, tmux: server, store: b.store, log: b.log, busy: map[string]chan struct{}{}, watched: map[attempt]bool{}, diffs: make(chan struct{}, concurrentDiffs)}
 	if err := s.resume(); err != nil {
 		return err
 	}
@@ -98,6 +98,9 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 		link.Retell.Reply(s.retell),
 		link.Recall.Reply(s.recall),
 		link.ReadOutput.Reply(s.output),
+		link.ReadChanges.Reply(s.changes),
+		link.Tell.Reply(s.tell),
+		link.Answer.Reply(s.answer),
 	}}
 	l.handlers = append(l.handlers, s.terminalHandlers(ports)...)
 	l.handlers = append(l.handlers, ports.handlers()...)

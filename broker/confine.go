@@ -81,14 +81,19 @@ func findAccount(name string) (*runner.Account, error) {
 
 // environment returns the variables of a session's command.
 func environment(session link.Session, account *runner.Account) map[string]string {
+	env := accountEnv(account)
+	maps.Copy(env, session.Secrets)
+	maps.Copy(env, session.Env)
+	env["REGENT_SESSION"], env["REGENT_ATTEMPT"] = session.ID, strconv.Itoa(session.Attempt)
+	return env
+}
+
+func accountEnv(account *runner.Account) map[string]string {
 	env := inheritedEnv()
 	if account != nil {
 		maps.DeleteFunc(env, func(name, _ string) bool { return slices.Contains(personal, name) })
 		env["HOME"], env["LOGNAME"], env["USER"] = account.Home, account.Name, account.Name
 	}
-	maps.Copy(env, session.Secrets)
-	maps.Copy(env, session.Env)
-	env["REGENT_SESSION"], env["REGENT_ATTEMPT"] = session.ID, strconv.Itoa(session.Attempt)
 	return env
 }
 

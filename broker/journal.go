@@ -11,8 +11,11 @@ import (
 	"github.com/regent/regent/broker/link"
 )
 
-// eventBatch keeps a frame and the leader's transaction small.
-const eventBatch = 200
+// These keep a frame and the leader's transaction small.
+const (
+	eventBatch = 200
+	eventBytes = 1 << 20
+)
 
 // attempt names one launch.
 type attempt struct {
@@ -33,24 +36,25 @@ func journal(tx *bbolt.Tx, id string, status link.Status) error {
 		return err
 	}
 	if running := tx.Bucket(runningBucket); status.State.Final() {
-		err = running.Delete([]byte(id))
+		err = errors.Join(running.Delete([]byte(id)), tx.Bucket(metaBucket).Delete([]byte(notesKey(attempt{id, status.Attempt}))))
 	} else {
 		err = running.Put([]byte(id), []byte{})
 	}
 	return errors.Join(err, tx.Bucket(journalBucket).Put([]byte(id), data))
 }
 
-func spool(tx *bbolt.Tx, id string, status link.Status) error {
+func spool(tx *bbolt.Tx, event link.Event) error {
 	bucket := tx.Bucket(spoolBucket)
 	offset, err := bucket.NextSequence()
 	if err != nil {
 		return err
 	}
-	event, err := json.Marshal(link.Event{Offset: link.Offset(offset), Session: id, Status: status})
+	event.Offset = link.Offset(offset)
+	data, err := json.Marshal(event)
 	if err != nil {
 		return err
 	}
-	return bucket.Put(offsetKey(link.Offset(offset)), event)
+	return bucket.Put(offsetKey(event.Offset), data)
 }
 
 // status returns what the journal says of a session, which for a new one is
@@ -83,7 +87,7 @@ func (s *store) report(id string, status link.Status) error {
 		if before, err := journalled(tx, id); err != nil || status.State == link.Pending || !status.Follows(before) {
 			return err
 		}
-		return errors.Join(spool(tx, id, status), journal(tx, id, status))
+		return errors.Join(spool(tx, link.Event{Session: id, Status: status}), journal(tx, id, status))
 	})
 }
 
@@ -131,13 +135,13 @@ func (s *store) sendEvents(ctx context.Context, committed link.Offset, leader *l
 
 func (s *store) eventsAfter(offset link.Offset) (events []link.Event, err error) {
 	err = s.db.View(func(tx *bbolt.Tx) error {
-		cursor := tx.Bucket(spoolBucket).Cursor()
-		for key, data := cursor.Seek(offsetKey(offset + 1)); key != nil && len(events) < eventBatch; key, data = cursor.Next() {
+		cursor, size := tx.Bucket(spoolBucket).Cursor(), 0
+		for key, data := cursor.Seek(offsetKey(offset + 1)); key != nil && len(events) < eventBatch && size < eventBytes; key, data = cursor.Next() {
 			var event link.Event
 			if err := json.Unmarshal(data, &event); err != nil {
 				return err
 			}
-			events = append(events, event)
+			events, size = append(events, event), size+len(data)
 		}
 		return nil
 	})

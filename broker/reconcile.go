@@ -54,7 +54,7 @@ func compare(tx *bbolt.Tx, record link.Following) (found differences, _ error) {
 		if err := json.Unmarshal(data, &event); err != nil {
 			return found, err
 		}
-		coming[event.Session] = true
+		coming[event.Session] = coming[event.Session] || event.Note == nil
 	}
 	for _, wanted := range record.Unfinished {
 		seen, err := journalled(tx, wanted.ID)
@@ -82,7 +82,7 @@ func (s *store) retell(committed link.Offset, ids ...string) error {
 		for _, id := range ids {
 			status, err := journalled(tx, id)
 			if err == nil {
-				err = spool(tx, id, status)
+				err = spool(tx, link.Event{Session: id, Status: status})
 			}
 			if err != nil {
 				return err

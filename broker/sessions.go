@@ -34,6 +34,7 @@ type sessions struct {
 	tmux   tmux
 	store  *store
 	log    *slog.Logger
+	diffs  chan struct{} // a turn for each worktree that is being compared
 
 	mu      sync.Mutex
 	busy    map[string]chan struct{} // closed when the latest turn at that session ends
@@ -69,7 +70,7 @@ func (s *sessions) launch(_ context.Context, session link.Session) (struct{}, er
 		// The spare may have died while it waited. Should it only be slow, the
 		// claim still lets just one of the two run the command.
 		for _, obtain := range []func(context.Context) (*runner.Spare, error){s.spares.take, s.spares.start} {
-			failure = s.hand(obtain, runner.Job{Session: session, Folder: folder, Rules: s.rules})
+			failure = s.hand(obtain, runner.Job{Session: session, Folder: folder, Rules: s.rules, Env: accountEnv(s.rules.Account)})
 			if open, err := unclaimed(folder); !open || s.ctx.Err() != nil {
 				return cmp.Or(err, s.ctx.Err())
 			}
@@ -105,16 +106,16 @@ func (s *sessions) stop(ctx context.Context, stop link.StopRequest) (struct{}, e
 }
 
 // forget leaves the ID in the journal, so that it is still never run again.
-func (s *sessions) forget(_ context.Context, id string) (struct{}, error) {
+func (s *sessions) forget(_ context.Context, id string) (link.Forgotten, error) {
 	folder, err := s.folder(id)
 	if err != nil {
-		return struct{}{}, err
+		return link.Forgotten{}, err
 	}
 	defer s.takeTurn(id)()
 	if status, err := s.store.status(id); err != nil || !status.State.Final() {
-		return struct{}{}, err
+		return link.Forgotten{}, err
 	}
-	return struct{}{}, os.RemoveAll(string(folder))
+	return s.clearWorktree(folder), os.RemoveAll(string(folder))
 }
 
 // act runs fn with an attempt's state by the journal, unless it is over.

@@ -12,6 +12,7 @@ import (
 	"github.com/shirou/gopsutil/v4/disk"
 	"github.com/shirou/gopsutil/v4/mem"
 
+	"github.com/regent/regent/broker/agent"
 	"github.com/regent/regent/broker/link"
 )
 
@@ -33,7 +34,7 @@ func (v *vitals) read(ctx context.Context) link.Vitals {
 	if time.Since(v.measured) < link.ReportEvery/2 {
 		return v.last
 	}
-	now := link.Vitals{Platform: runtime.GOOS + "/" + runtime.GOARCH, StartedAt: v.started.UTC(), CPUs: uint16(runtime.NumCPU())}
+	now := link.Vitals{Platform: runtime.GOOS + "/" + runtime.GOARCH, StartedAt: v.started.UTC(), CPUs: uint16(runtime.NumCPU()), Agents: agent.Installed()}
 	if build, ok := debug.ReadBuildInfo(); ok {
 		now.Version = build.Main.Version
 	}

@@ -52,7 +52,7 @@ func (s *sessions) follow(ctx context.Context, a attempt, folder runner.Folder) 
 	if spare, _ := folder.Spare(); spare != "" {
 		_ = s.tmux.rename(ctx, spare, a.id) // it may have ended, or have its name already
 	}
-	for gone := false; ; {
+	for gone, reported := false, false; ; {
 		status, err := folder.Status()
 		if err != nil {
 			return err
@@ -67,12 +67,17 @@ func (s *sessions) follow(ctx context.Context, a attempt, folder runner.Folder) 
 				return err
 			}
 		}
-		if status.StartedAt != nil || status.State.Final() {
+		stored, err := s.store.relay(a, folder) // after the status is read, so that no note follows its end
+		if err != nil {
+			return err
+		}
+		if status.StartedAt != nil && !reported || status.State.Final() {
 			if err := s.store.report(a.id, status); err != nil || status.State.Final() {
 				return err
 			}
+			reported = true
 		}
-		err = folder.AwaitEnd(ctx)
+		err = folder.AwaitNotes(ctx, stored)
 		if gone = errors.Is(err, runner.ErrGone); err != nil && !gone {
 			return err
 		}

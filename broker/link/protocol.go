@@ -31,7 +31,7 @@ var (
 	// Stop ends a session, or keeps it from ever starting.
 	Stop = Command[StopRequest, struct{}]{"stop"}
 	// Forget deletes the files of the ended session with the given ID.
-	Forget = Command[string, struct{}]{"forget"}
+	Forget = Command[string, Forgotten]{"forget"}
 	// ReadOutput returns part of what a session has printed.
 	ReadOutput = Query[OutputRequest, Output]{"output"}
 )
@@ -99,6 +99,10 @@ type Session struct {
 	// TimeLimitSeconds, if set, counts from FirstStart, or else from this launch.
 	TimeLimitSeconds int        `json:"time_limit_seconds,omitzero"`
 	FirstStart       *time.Time `json:"first_start,omitempty"` // by the machine's own clock
+
+	Agent *AgentLaunch `json:"agent,omitempty"`
+	// Checkout, if set, is where it runs, and Dir is then within that.
+	Checkout *Checkout `json:"checkout,omitempty"`
 }
 
 // StopRequest asks a session to end, and kills it after the grace period.
@@ -134,6 +138,9 @@ type Status struct {
 	Error     string     `json:"error,omitempty"`
 }
 
+// TimedOut is the Error of an attempt that was ended by its time limit.
+const TimedOut = "it reached its time limit"
+
 // Follows reports whether s is news to someone who last heard of earlier.
 func (s Status) Follows(earlier Status) bool {
 	if s.Attempt != earlier.Attempt {
@@ -158,11 +165,12 @@ type Wanted struct {
 // Offset is a place in a broker's spool of events. The first event is at 1.
 type Offset uint64
 
-// Event says that a session's status changed.
+// Event says that a session's status changed, or else brings its agent's Note.
 type Event struct {
 	Offset  Offset `json:"offset"`
 	Session string `json:"session"`
-	Status  Status `json:"status"`
+	Status  Status `json:"status,omitzero"`
+	Note    *Note  `json:"note,omitempty"`
 }
 
 // OutputRequest asks for output from a byte offset on, and waits a while for

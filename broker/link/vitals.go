@@ -22,6 +22,7 @@ type Vitals struct {
 	MemoryTotal uint64    `json:"memory_total"`
 	DiskUsed    uint64    `json:"disk_used"` // where the broker's data folder is
 	DiskTotal   uint64    `json:"disk_total"`
+	Agents      []string  `json:"agents,omitempty" validate:"max=32,dive,name"` // the coding agents on its PATH
 }
 
 // KeepReporting tells a main what read finds, until ctx ends.

@@ -7,26 +7,30 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/term"
+
+	"github.com/regent/regent/broker/link"
 )
 
 // command is a session's process, on a terminal of its own.
 type command struct {
-	terminal *os.File
-	tree     *tree
-	grace    time.Duration
-	limit    <-chan time.Time // nil without a time limit
+	terminal  *os.File
+	tree      *tree
+	grace     time.Duration
+	limit     <-chan time.Time // nil without a time limit
+	signalled bool             // the runner itself was told to end
 
 	drained chan struct{}
 	reads   atomic.Int64 // rises before and after each read of the terminal
 }
 
-func start(job Job, output io.Writer, tty *terminal) (*command, error) {
+func (r *runner) start(job Job, output io.Writer) (*command, error) {
 	session := job.Session
 	if session.Obstacle != "" {
 		return nil, errors.New(session.Obstacle)
@@ -37,7 +41,7 @@ func start(job Job, output io.Writer, tty *terminal) (*command, error) {
 			left -= max(0, time.Since(*session.FirstStart))
 		}
 		if left <= 0 {
-			return nil, errors.New(timedOut)
+			return nil, errors.New(link.TimedOut)
 		}
 		c.limit = time.After(left)
 	}
@@ -45,11 +49,15 @@ func start(job Job, output io.Writer, tty *terminal) (*command, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.terminal, err = startOnTerminal(cmd); err != nil {
+	keys, err := r.attend(job, cmd, func() (_ io.Writer, err error) {
+		c.terminal, err = startOnTerminal(cmd)
+		return c.terminal, err
+	})
+	if err != nil {
 		return nil, err
 	}
 	c.tree = watchTree(cmd.Process.Pid)
-	tty.open(job.Folder, c.terminal)
+	r.tty.open(job.Folder, keys)
 	go func() {
 		defer close(c.drained)
 		_, _ = io.Copy(output, c)
@@ -67,7 +75,10 @@ func (c *command) Read(p []byte) (int, error) {
 // prepare checks the folder and the program. The command gets only the job's
 // environment: the runner's own would lead it to the broker's tmux server.
 func prepare(job Job) (*exec.Cmd, error) {
-	dir, err := job.Rules.enter(job.Session.Dir)
+	dir, err := job.workplace()
+	if err == nil {
+		dir, err = job.Rules.enter(dir)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -75,15 +86,11 @@ func prepare(job Job) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := &exec.Cmd{Path: program, Args: job.Session.Command, Env: []string{"TERM=" + os.Getenv("TERM")}}
-	for name, value := range job.Session.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
-	cmd.Env = append(cmd.Env, "PWD="+dir)
+	cmd := &exec.Cmd{Path: program, Args: job.Session.Command, Env: slices.Concat([]string{"TERM=" + os.Getenv("TERM")}, pairs(job.Session.Env), []string{"PWD=" + dir})}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	endWithRunner(cmd.SysProcAttr)
 	if account := job.Rules.Account; account != nil {
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: account.UID, Gid: account.GID, Groups: account.Groups}
+		cmd.SysProcAttr.Credential = account.credential()
 		cmd.Dir = dir // entered again, now with the account's own rights
 	}
 	return cmd, nil

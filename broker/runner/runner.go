@@ -8,9 +8,11 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/regent/regent/broker/agent"
 	"github.com/regent/regent/broker/link"
 )
 
@@ -19,6 +21,10 @@ type runner struct {
 	tty   *terminal
 	stops chan link.StopRequest
 	ended chan struct{}
+
+	notes    *agent.Spool
+	agent    atomic.Pointer[agent.Run]
+	finished atomic.Pointer[int32] // the exit code of an agent that was ended for being done
 }
 
 // Run is the whole life of a runner process, and its goroutines end with that.
@@ -28,7 +34,7 @@ func Run(socket string) error {
 	if err != nil {
 		return err
 	}
-	r := &runner{log: &outputLog{}, tty: newTerminal(), stops: make(chan link.StopRequest, 1), ended: make(chan struct{})}
+	r := &runner{log: &outputLog{}, tty: newTerminal(), stops: make(chan link.StopRequest, 1), ended: make(chan struct{}), notes: agent.NewSpool()}
 	if err := becomeParent(); err != nil {
 		return err
 	}
@@ -60,12 +66,13 @@ func Run(socket string) error {
 	go r.serve(listener)
 	secrets := secretsOf(job.Session)
 	output := newRedaction(secrets, r.log, r.tty)
-	if cmd, err := start(job, output, r.tty); err != nil {
+	if cmd, err := r.start(job, output); err != nil {
 		status.State, status.StartedAt, status.Error = link.Failed, nil, secrets.Text(err.Error())
 	} else {
 		broker.Close()
 		status.State = link.Exited
 		status.ExitCode, status.Error = cmd.wait(signals, r.stops)
+		r.dismiss(&status, cmd.signalled)
 		output.flush()
 		r.tty.close()
 		r.log.sync()
@@ -94,7 +101,7 @@ func (r *runner) serve(listener net.Listener) {
 func (r *runner) answer(conn net.Conn) {
 	defer conn.Close()
 	var req request
-	if json.NewDecoder(conn).Decode(&req) != nil || r.tty.answer(conn, req) {
+	if json.NewDecoder(conn).Decode(&req) != nil || r.tty.answer(conn, req) || r.answerForAgent(conn, req) {
 		return
 	}
 	hungUp := make(chan struct{})
@@ -107,6 +114,10 @@ func (r *runner) answer(conn net.Conn) {
 	case req.Stop != nil:
 		offer(r.stops, *req.Stop)
 		return
+	case req.Stored != nil:
+		if done = r.notes.Beyond(*req.Stored); done == nil {
+			return
+		}
 	case req.Beyond != nil:
 		if done = r.log.beyond(*req.Beyond); done == nil {
 			return

@@ -31,6 +31,10 @@ type request struct {
 	// These two are the terminal's, which does reply.
 	Attach *link.Attachment `json:"attach,omitempty"`
 	Send   *link.Input      `json:"send,omitempty"`
+	// These are an agent's.
+	Stored *int64        `json:"stored,omitempty"`
+	Tell   *link.Message `json:"tell,omitempty"`
+	Answer *link.Verdict `json:"answer,omitempty"`
 }
 
 // Stop asks the command to end, and has it killed after the grace period.

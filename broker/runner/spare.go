@@ -19,6 +19,8 @@ type Job struct {
 	Session link.Session `json:"session"`
 	Folder  Folder       `json:"folder"`
 	Rules   Rules        `json:"rules"`
+	// Env is what any program gets there, before the session's own variables.
+	Env map[string]string `json:"env"`
 }
 
 // Spare is a runner that has no job yet. It ends with the process that engaged

@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	timedOut = "it reached its time limit"
 	// linger lets what a command leaves behind, such as a tee, finish unasked.
 	linger = 250 * time.Millisecond
 	// killEvery repeats SIGKILL, for a process that was forked as it was sent.
@@ -45,14 +44,14 @@ func (c *command) wait(signals <-chan os.Signal, stops <-chan link.StopRequest) 
 		case sig := <-signals:
 			if sig == syscall.SIGWINCH {
 				_ = pty.InheritSize(os.Stdin, c.terminal)
-			} else if code == nil {
+			} else if c.signalled = true; code == nil {
 				_ = syscall.Kill(-c.tree.root, sig.(syscall.Signal))
 			}
 		case request := <-stops:
 			stop(seconds(request.GraceSeconds))
 		case <-c.limit:
 			if code == nil && kill == nil {
-				remark = timedOut
+				remark = link.TimedOut
 			}
 			stop(c.grace)
 		case <-sweep:

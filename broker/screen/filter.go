@@ -94,6 +94,9 @@ func (f *Filter) notePen(sequence string) {
 	f.pen = append(f.pen, sequence)
 }
 
+// Pastes reports whether the program has asked for pastes to be bracketed.
+func (f *Filter) Pastes() bool { return strings.HasSuffix(f.modes["2004"], "h") }
+
 // state returns what brings a restored terminal to the program's settings.
 // Modes that are off come first, as turning one mouse mode off ends them all.
 func (f *Filter) state() string {

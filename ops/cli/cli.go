@@ -88,6 +88,7 @@ REGENT_TOKEN and REGENT_CA_FILE, or else what 'regent login' has saved.`
 		a.attach(),
 		a.portForward(),
 		a.session(),
+		a.agent(),
 		a.schedule(),
 		a.publish(),
 		a.unpublish(),
@@ -117,7 +118,7 @@ REGENT_TOKEN and REGENT_CA_FILE, or else what 'regent login' has saved.`
 		a.broker(),
 		a.demo(),
 	)
-	root.AddCommand(a.version(), a.runner())
+	root.AddCommand(a.version(), a.runner(), a.worktree(), a.standIn())
 	return root
 }
 

@@ -84,6 +84,7 @@ func (a *app) machineShow(ctx context.Context, c *client.Client, args []string) 
 			[]string{"CPU", v.cpu},
 			[]string{"Memory", v.memory},
 			[]string{"Disk", v.disk},
+			[]string{"Agents", v.agents},
 			[]string{"Labels", m.Labels.String()},
 			[]string{"Alert", alertPlan(m)},
 			[]string{"Key", m.KeyID},
@@ -103,7 +104,7 @@ func machineState(m machines.Machine) string {
 	return state + choose(m.Drained, ", drained", "") + choose(m.Problem != "", ": "+m.Problem, "")
 }
 
-type vitalWords struct{ version, platform, cpu, memory, disk string }
+type vitalWords struct{ version, platform, cpu, memory, disk, agents string }
 
 func vitalsInWords(v *link.Vitals) vitalWords {
 	if v == nil {
@@ -115,7 +116,7 @@ func vitalsInWords(v *link.Vitals) vitalWords {
 		}
 		return fmt.Sprintf("%.0f%% of %.1f GiB", 100*float64(used)/float64(total), float64(total)/(1<<30))
 	}
-	return vitalWords{v.Version, v.Platform, fmt.Sprintf("%d%% of %d", v.CPUPercent, v.CPUs), share(v.MemoryUsed, v.MemoryTotal), share(v.DiskUsed, v.DiskTotal)}
+	return vitalWords{v.Version, v.Platform, fmt.Sprintf("%d%% of %d", v.CPUPercent, v.CPUs), share(v.MemoryUsed, v.MemoryTotal), share(v.DiskUsed, v.DiskTotal), strings.Join(v.Agents, ", ")}
 }
 
 func alertPlan(m machines.Machine) string {

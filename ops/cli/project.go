@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,7 @@ func (a *app) project() *cobra.Command {
 			Example: "  regent project show web --json",
 			RunE:    a.call(a.projectShow),
 		},
+		a.projectRepo(),
 	)
 }
 
@@ -57,5 +59,11 @@ func (a *app) projectShow(ctx context.Context, c *client.Client, args []string) 
 }
 
 func (a *app) projectTable(items ...projects.Project) {
-	table(a, "PROJECT,CREATED", items, func(p projects.Project) []string { return []string{string(p.Name), when(&p.CreatedAt)} })
+	table(a, "PROJECT,CREATED,REPOSITORIES", items, func(p projects.Project) []string {
+		var places []string
+		for _, r := range p.Repositories {
+			places = append(places, string(r.Machine)+":"+r.Path+choose(r.Base == "", "", " ("+r.Base+")"))
+		}
+		return []string{string(p.Name), when(&p.CreatedAt), strings.Join(places, ", ")}
+	})
 }

@@ -53,11 +53,18 @@ func (a *app) publish() *cobra.Command {
 		Use: "publish HOSTNAME --port PORT", Short: "Publish a machine's port at an HTTPS hostname", Args: takes("HOSTNAME"), ValidArgsFunction: cobra.NoFileCompletions,
 		Long: `Publish a machine's port at an HTTPS hostname, and print its URL once a probe has
 passed. The site is private unless you say --public. If it exists, it becomes
-exactly what the flags say. Unless you are an owner, this asks one.`,
+exactly what the flags say. Unless you are an owner, this asks one. Inside an
+agent's session it needs no token, and asks the session's person.`,
 		Example: `  regent publish app.example.com --machine laptop --port 3000
   regent publish app.example.com --port 3000 --allow 203.0.113.0/24
   regent publish example.com --machine server --port 8080 --public`,
-		RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error { return a.putSite(ctx, c, args[0], f) }),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if insideAgent() {
+				a.parsed = true
+				return a.askToPublish(args[0], f)
+			}
+			return a.call(func(ctx context.Context, c *client.Client, args []string) error { return a.putSite(ctx, c, args[0], f) })(cmd, args)
+		},
 	}
 	f.bind(cmd)
 	_ = cmd.MarkFlagRequired("port")

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/services/sessions"
@@ -22,10 +24,13 @@ func (a *app) run() *cobra.Command {
 		Use: "run [flags] -- COMMAND...", Short: "Run a command on a machine, and follow it",
 		Long: `Run a command in tmux on a machine, print its output, and exit with its code.
 A failover only pauses this. Ctrl-C leaves the command running.
-With --json, print the finished session instead of its output.`,
+With --json, print the finished session instead of its output.
+
+With --agent, the arguments are a prompt, and a terminal is attached to the agent.`,
 		Example: `  regent run -- make test
   regent run --machine laptop --dir src/web --env PORT=3000 --detach -- npm start
-  regent run --label os=linux --restart on-failure --time-limit 2h -- ./import.sh`,
+  regent run --label os=linux --restart on-failure --time-limit 2h -- ./import.sh
+  regent run --agent claude --project web "fix the login bug"`,
 	}
 	launch := a.launchFlags(cmd)
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "print the session's ID and return at once")
@@ -36,6 +41,11 @@ With --json, print the finished session instead of its output.`,
 		}
 		if detach {
 			return a.printID(session)
+		}
+		if session.Agent != "" && !a.json && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
+			if err = a.work(ctx, c, session.ID, client.Write); !hasStatus(err, http.StatusConflict) { // or it has ended already
+				return a.leave(ctx, c, session.ID, err)
+			}
 		}
 		err = a.follow(ctx, c, session.ID)
 		if ctx.Err() != nil {
@@ -88,17 +98,21 @@ func sessionFlags(cmd *cobra.Command) func(command []string) (sessions.New, erro
 	flags.StringVar(&in.Dir, "dir", "", "its folder on the machine, absolute or from the home folder")
 	flags.StringArrayVarP(&env, "env", "e", nil, "set `NAME=VALUE`, or pass on NAME from here")
 	superviseFlags(cmd, &in)
+	asAgent := agentFlags(cmd, &in)
 	_ = cmd.RegisterFlagCompletionFunc("machine", completeMachine)
 	_ = cmd.RegisterFlagCompletionFunc("project", completeProject)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
+		if i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--") }); in.Agent != "" && i > 0 && cmd.ArgsLenAtDash() < 0 {
+			return fmt.Errorf("%s would become part of the prompt; put flags first, and quotes around the prompt", args[i])
+		} else if in.Agent == "" && len(args) == 0 {
 			return errors.New("COMMAND is missing")
 		}
 		return nil
 	}
 	return func(args []string) (sessions.New, error) {
 		in.Command, in.Env = args, map[string]string{}
-		texts := append(slices.Clone(args), in.Dir)
+		asAgent()
+		texts := slices.Concat(args, in.AgentArgs, []string{in.Dir})
 		for _, pair := range env {
 			name, value, given := strings.Cut(pair, "=")
 			if !given {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/regent/regent/ops/client"
@@ -69,7 +68,7 @@ func (a *app) scheduleList(ctx context.Context, c *client.Client, _ []string) er
 			if s.LastRun != nil {
 				last = fmt.Sprintf("%.30s", s.LastRun.Run)
 			}
-			return []string{string(s.Name), s.Cron, string(s.State), next, last, fmt.Sprintf("%.50s", shellescape.QuoteCommand(s.Session.Command))}
+			return []string{string(s.Name), s.Cron, string(s.State), next, last, fmt.Sprintf("%.50s", describeWork(s.Session.Command, s.Session.Agent, s.Session.Prompt))}
 		})
 	})
 }
@@ -79,7 +78,7 @@ func (a *app) scheduleDetails(s scheduler.Schedule) {
 		{"Schedule", string(s.Name)},
 		{"State", strings.TrimSuffix(string(s.State)+": "+s.Reason, ": ")},
 		{"When", s.Cron + " (" + s.Timezone + ")"},
-		{"Command", shellescape.QuoteCommand(s.Session.Command)},
+		{"Command", describeWork(s.Session.Command, s.Session.Agent, s.Session.Prompt)},
 		{"Machine", strings.TrimSpace(string(s.Session.Machine) + " " + s.Session.Labels.String())},
 		{"Project", string(s.Session.Project)},
 		{"Folder", s.Session.Dir},

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,12 +20,13 @@ func (a *app) scheduleCreate() *cobra.Command {
 		Use: "create NAME (--cron CRON | --every DURATION | --at TIME) [flags] -- COMMAND...", Short: "Create a schedule, and show its next runs",
 		Example: `  regent schedule create backup --cron "30 2 * * *" --timezone Europe/London -- restic backup src
   regent schedule create poll --every 30s --retries 2 -- ./poll.sh
-  regent schedule create launch --at "2030-03-14 09:30" -- make release`,
+  regent schedule create launch --at "2030-03-14 09:30" -- make release
+  regent schedule create triage --cron @daily --agent claude --project web -- "Fix one flaky test."`,
 	}
 	describe := scheduleFlags(cmd)
 	cmd.MarkFlagsOneRequired("cron", "every", "at")
 	cmd.RunE = a.call(func(ctx context.Context, c *client.Client, args []string) error {
-		if len(args) == 1 {
+		if len(args) == 1 && !cmd.Flags().Changed("agent") {
 			return usagef("COMMAND is missing")
 		}
 		in, err := describe(args[1:])
@@ -73,8 +75,10 @@ func (a *app) scheduleEdit() *cobra.Command {
 
 // overlay returns a session with the fields that the command line gave it.
 func overlay(cmd *cobra.Command, session, given sessions.New) (*sessions.New, error) {
-	if len(given.Command) == 0 {
-		given.Command = session.Command
+	if cmd.Flags().Changed("agent") && (given.Agent == "") != (session.Agent == "") {
+		session.Command, session.NewAgent = nil, sessions.NewAgent{}
+	} else if session.Agent != "" && len(given.Command) > 0 {
+		given.Prompt, given.Command = strings.Join(given.Command, " "), nil
 	}
 	if given.Machine != "" || len(given.Labels) > 0 {
 		session.Machine, session.Labels = "", nil

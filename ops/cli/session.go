@@ -29,7 +29,9 @@ func (a *app) session() *cobra.Command {
 		a.sessionLogs(),
 		a.sessionSend(),
 		a.sessionWait(),
+		a.sessionChanges(),
 		a.sessionStop(),
+		a.sessionResume(),
 		&cobra.Command{
 			Use: "archive SESSION", Short: "Put an ended session away, and delete its output", Args: takes("SESSION"), ValidArgsFunction: completeSession,
 			Long:    "Take an ended session out of the list, and delete its output from its machine.\nIts record stays for 90 days, under 'regent session list --archived'.",
@@ -39,7 +41,9 @@ func (a *app) session() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.print(s, func() { a.say("Session %s is archived.", s.ID) })
+				return a.print(s, func() {
+					a.say("Session %s is archived.%s", s.ID, choose(s.Branch == "", "", " Its worktree is removed only if all in it is committed; `regent session show` says if it was kept."))
+				})
 			}),
 		},
 	)
@@ -60,7 +64,7 @@ func (a *app) sessionList() *cobra.Command {
 			}
 			return a.print(list, func() {
 				table(a, "SESSION,MACHINE,PROJECT,STATE,CREATED,COMMAND", list.Items, func(s sessions.Session) []string {
-					return []string{s.ID, string(s.Machine), string(s.Project), describeState(s), when(&s.CreatedAt), fmt.Sprintf("%.60s", shellescape.QuoteCommand(s.Command))}
+					return []string{s.ID, string(s.Machine), string(s.Project), describeState(s), when(&s.CreatedAt), fmt.Sprintf("%.60s", describeWork(s.Command, s.Agent, s.Prompt))}
 				})
 				if list.Next != "" {
 					a.note("there are older sessions; --limit 0 lists them all")
@@ -85,24 +89,24 @@ func (a *app) sessionShow(ctx context.Context, c *client.Client, args []string) 
 		return err
 	}
 	return a.print(s, func() {
-		a.rows(
-			[]string{"Session", s.ID},
-			[]string{"State", describeState(s)},
-			[]string{"Command", shellescape.QuoteCommand(s.Command)},
-			[]string{"Person", string(s.Person)},
-			[]string{"Machine", string(s.Machine)},
-			[]string{"Project", string(s.Project)},
-			[]string{"Folder", s.Dir},
-			[]string{"Restart", string(s.Restart)},
-			[]string{"Attempt", strconv.Itoa(s.Attempt) + choose(s.MaxRestarts > 0, fmt.Sprint(" of ", s.MaxRestarts+1), "")},
-			[]string{"Time limit", choose(s.TimeLimitSeconds > 0, (time.Duration(s.TimeLimitSeconds) * time.Second).String(), "")},
-			[]string{"Created", when(&s.CreatedAt)},
-			[]string{"Started", when(s.StartedAt)},
-			[]string{"Restarts at", when(s.RestartAt)},
-			[]string{"Ended", when(s.EndedAt)},
-			[]string{"Archived", when(s.ArchivedAt)},
-			[]string{"Error", s.Error},
-		)
+		a.rows(append([][]string{
+			{"Session", s.ID},
+			{"State", describeState(s)},
+			{"Command", shellescape.QuoteCommand(s.Command)},
+			{"Person", string(s.Person)},
+			{"Machine", string(s.Machine)},
+			{"Project", string(s.Project)},
+			{"Folder", s.Dir},
+			{"Restart", string(s.Restart)},
+			{"Attempt", strconv.Itoa(s.Attempt) + choose(s.MaxRestarts > 0, fmt.Sprint(" of ", s.MaxRestarts+1), "")},
+			{"Time limit", choose(s.TimeLimitSeconds > 0, (time.Duration(s.TimeLimitSeconds) * time.Second).String(), "")},
+			{"Created", when(&s.CreatedAt)},
+			{"Started", when(s.StartedAt)},
+			{"Restarts at", when(s.RestartAt)},
+			{"Ended", when(s.EndedAt)},
+			{"Archived", when(s.ArchivedAt)},
+			{"Error", s.Error},
+		}, agentRows(s)...)...)
 	})
 }
 
@@ -128,6 +132,8 @@ func (a *app) sessionStop() *cobra.Command {
 
 func describeState(s sessions.Session) string {
 	switch {
+	case s.AgentState != "" && s.State != sessions.Unknown && (s.StopRequestedAt == nil || s.State.Final()):
+		return fmt.Sprintf("%s (%s)", s.State, describeAgent(s))
 	case s.ExitCode != nil:
 		return fmt.Sprintf("%s (%d)", s.State, *s.ExitCode)
 	case s.State == sessions.Unknown:

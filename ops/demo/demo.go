@@ -151,7 +151,11 @@ func (d *demo) start(ctx context.Context, databaseURL string) (err error) {
 	if err := r.StartMains(ctx); err != nil {
 		return err
 	}
-	if err := r.StartBroker(ctx, r.NewBroker("local")); err != nil {
+	local, err := d.newBroker()
+	if err != nil {
+		return err
+	}
+	if err := r.StartBroker(ctx, local); err != nil {
 		return err
 	}
 	if err := d.addZone(ctx); err != nil {

@@ -107,13 +107,19 @@ Publish a server of yours, against a simulated DNS provider and CA. Give curl
 
   regent publish app.example.test --port 3000
 
+Start a coding agent, and answer it in the Inbox.
+%[4]s:
+
+  regent run --agent claude --detach "say hello"
+  regent inbox
+
 The dashboard, which follows the leader:
 
-  %s
+  %[2]s
 
-Logs are in %s. Ctrl-C stops everything.
+Logs are in %[3]s. Ctrl-C stops everything.
 
-`, shellescape.Quote(d.path("env")), cmp.Or(d.setupURL, d.dashboard()), d.Dir)
+`, shellescape.Quote(d.path("env")), cmp.Or(d.setupURL, d.dashboard()), d.Dir, agentHint())
 }
 
 func (d *demo) path(name string) string { return filepath.Join(d.Dir, name) }

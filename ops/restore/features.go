@@ -13,6 +13,7 @@ import (
 	"github.com/regent/regent/ops/backup/record"
 	"github.com/regent/regent/publishing/certificates"
 	"github.com/regent/regent/publishing/sites"
+	"github.com/regent/regent/services/agents"
 	"github.com/regent/regent/services/identity"
 	"github.com/regent/regent/services/inbox/webhook"
 	"github.com/regent/regent/services/machines"
@@ -44,6 +45,7 @@ func (j *job) prepare(ctx context.Context, tx *authority.Tx, old, keys *cluster.
 func (p *Plan) replace(ctx context.Context, tx *authority.Tx, old, keys *cluster.Keyring, keep []string) (err error) {
 	backup.Replace(tx)
 	people.Replace(tx)
+	agents.Replace(tx)
 	webhook.Replace(tx)
 	if p.KeptMachines, p.RevokedMachines, err = machines.Replace(ctx, tx, keep); err != nil {
 		return err

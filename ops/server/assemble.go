@@ -15,6 +15,7 @@ import (
 	"github.com/regent/regent/publishing/certificates"
 	"github.com/regent/regent/publishing/frontdoor"
 	"github.com/regent/regent/publishing/sites"
+	"github.com/regent/regent/services/agents"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/audit"
 	"github.com/regent/regent/services/identity"
@@ -60,6 +61,7 @@ func Schema() (authority.Schema, error) {
 		certificates.Migrations,
 		backup.Migrations,
 		sites.Migrations,
+		agents.Migrations,
 	)
 }
 
@@ -96,6 +98,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	}
 	ledger := dns.New(dns.Config{DB: db, Keys: node.Keys(), Vault: vault.Credentials{Keys: node.Keys()}, Providers: providers, Alert: alertDNS})
 	siteService := newSites(config, node, db, ledger, links)
+	agentService := agents.New(sessionService, siteService.Publish)
 
 	server := &api.Server{Keeper: keeper, DB: db, Keys: node.Keys(), Log: config.Log, Watch: revocations.Watch, Guards: map[api.Access]api.Guard{
 		api.Viewer:     peopleService.Guard,
@@ -124,11 +127,14 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		sessionService.Routes(),
 		(&terminals.Service{Sessions: sessionService}).Routes(),
 		scheduleService.Routes(),
+		agentService.Routes(),
 		inbox.Routes(inbox.Effects{
 			sites.Request: siteService.Answer, machines.ReturnApproval: machines.AnswerReturn,
 			sessions.Adoption:      sessionService.AnswerAdoption,
 			sessions.Held:          sessionService.AnswerHeld,
 			scheduler.UnknownRuns:  scheduleService.AnswerUnknown,
+			agents.Permission:      agentService.AnswerPermission,
+			agents.Publication:     agentService.AnswerPublication,
 			restore.PublishingHeld: restore.AnswerHeld,
 		}),
 	))
@@ -140,6 +146,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		machineService.Workers(),
 		sessionService.Workers(),
 		[]authority.Worker{sessionService.Finder(scheduleService.Settle)},
+		agentService.Workers(),
 		backupService.Workers(),
 		restore.Publishers(db, ledger.Workers()...),
 		restore.Publishers(db, siteService.Workers()...),

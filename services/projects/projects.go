@@ -1,4 +1,5 @@
-// Package projects keeps the named groups that sessions belong to.
+// Package projects keeps the named groups that sessions belong to, and says where
+// each has its git repository.
 package projects
 
 import (
@@ -11,16 +12,21 @@ import (
 	"github.com/regent/regent/services/api"
 )
 
-// Migrations holds the table of projects.
+// Migrations holds the tables of projects and their repositories.
 //
 //go:embed *.sql
 var Migrations embed.FS
 
 // Project is a named group of sessions.
 type Project struct {
-	Name      api.Name  `json:"name"`
-	CreatedAt time.Time `json:"created_at"`
+	Name         api.Name     `json:"name"`
+	CreatedAt    time.Time    `json:"created_at"`
+	Repositories []Repository `json:"repositories,omitempty"`
 }
+
+// columns reads a Project from a row named p.
+const columns = `name, created_at, (SELECT json_agg(json_build_object('machine', m.name, 'path', r.path, 'base', r.base) ORDER BY m.name)
+	FROM repositories r JOIN machines m ON m.id = r.machine_id WHERE r.project = p.name AND m.revoked_at IS NULL) AS repositories`
 
 // New is a request for a project.
 type New struct {
@@ -37,6 +43,8 @@ func Routes() []api.Route {
 		api.Write("project.create", api.Spec{Pattern: "POST /api/v1/projects", Summary: "Create a project", Access: api.Owner, Status: http.StatusCreated}, create),
 		api.Read(api.Spec{Pattern: "GET /api/v1/projects", Summary: "List projects by name", Access: api.Viewer}, list),
 		api.Read(api.Spec{Pattern: "GET /api/v1/projects/{name}", Summary: "Show a project", Access: api.Viewer}, show),
+		api.Write("project.repository.set", api.Spec{Pattern: "PUT /api/v1/projects/{name}/repositories/{machine}", Summary: "Name a project's repository on a machine", Access: api.Owner}, setRepository),
+		api.Write("project.repository.unset", api.Spec{Pattern: "DELETE /api/v1/projects/{name}/repositories/{machine}", Summary: "Forget a project's repository on a machine", Access: api.Owner}, unsetRepository),
 	}
 }
 
@@ -49,11 +57,15 @@ func create(_ context.Context, c *api.Change, in New) (Project, error) {
 }
 
 func list(ctx context.Context, c *api.Call, page api.Page) (api.List[Project], error) {
-	rows, err := authority.All[Project](ctx, c.DB, `SELECT name, created_at FROM projects WHERE name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
+	rows, err := authority.All[Project](ctx, c.DB, `SELECT `+columns+` FROM projects p WHERE name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
 	return api.NewList(rows, page, func(p Project) string { return string(p.Name) }), err
 }
 
 func show(ctx context.Context, c *api.Call, in ref) (Project, error) {
-	project, err := authority.One[Project](ctx, c.DB, `SELECT name, created_at FROM projects WHERE name = $1`, in.Name)
-	return project, api.IfMissing(err, api.NotFound("no project is named %.64q; `regent project list` shows them", in.Name))
+	return read(ctx, c.DB, in.Name)
+}
+
+func read(ctx context.Context, q authority.Querier, name api.Name) (Project, error) {
+	project, err := authority.One[Project](ctx, q, `SELECT `+columns+` FROM projects p WHERE name = $1`, name)
+	return project, api.IfMissing(err, api.NotFound("no project is named %.64q; `regent project list` shows them", name))
 }

@@ -105,6 +105,9 @@ func (e *entry) request(run plan.Run, env map[string]string, machineID string) s
 	if e.Missed == plan.MissedSkip { // its machine may have gone, unnoticed as yet
 		r.StartWithin = plan.Grace
 	}
+	if r.Agent != "" && r.UntilIdle == nil { // or its first run would never end
+		r.UntilIdle = new(true)
+	}
 	r.Env = maps.Clone(env)
 	r.Env["REGENT_SCHEDULE"] = string(e.Name)
 	r.Env["REGENT_SCHEDULED_AT"] = run.Slot.UTC().Format(time.RFC3339)

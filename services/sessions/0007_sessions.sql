@@ -12,6 +12,18 @@ CREATE TABLE sessions (
     time_limit_seconds integer NOT NULL, -- 0 is no limit
     grace_seconds      integer NOT NULL,
 
+    repository         text NOT NULL DEFAULT '', -- of which it has a worktree
+    base               text NOT NULL DEFAULT '',
+    worktree_kept      text NOT NULL DEFAULT '', -- where that outlasts its archiving, and why
+
+    agent              text NOT NULL DEFAULT '',
+    prompt             text NOT NULL DEFAULT '',
+    until_idle         boolean NOT NULL DEFAULT false,
+    answer_within_seconds integer NOT NULL DEFAULT 0,
+    agent_state        text NOT NULL DEFAULT '',
+    doing              text NOT NULL DEFAULT '',
+    conversation       text NOT NULL DEFAULT '',
+
     state              text NOT NULL DEFAULT 'pending'
         CHECK (state IN ('pending', 'running', 'exited', 'failed', 'cancelled', 'lost')),
     attempt            integer NOT NULL DEFAULT 1,

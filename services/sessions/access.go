@@ -24,11 +24,16 @@ const visible = `($1 = '' OR s.person_id = $1 AND may_run($1, s.project, s.machi
 // Find returns a session if the caller may do that with it. One that they may
 // not see is not found.
 func (s *Service) Find(ctx context.Context, c *api.Call, id api.Name, intent Intent) (Session, error) {
-	session, err := authority.One[Session](ctx, c.DB, `SELECT `+columns+` FROM sessions s WHERE id = $2 AND `+visible, c.Caller.SeesOnly(), id)
+	return s.FindIn(ctx, c.DB, c.Caller, id, intent)
+}
+
+// FindIn is Find for a transaction that holds a connection, and so must not wait for another.
+func (s *Service) FindIn(ctx context.Context, q authority.Querier, caller api.Caller, id api.Name, intent Intent) (Session, error) {
+	session, err := authority.One[Session](ctx, q, `SELECT `+columns+` FROM sessions s WHERE id = $2 AND `+visible, caller.SeesOnly(), id)
 	if err != nil {
 		return Session{}, api.IfMissing(err, api.Hidden("no session has the ID %.64q; `regent session list` shows them", id))
 	}
-	if intent == Control && !c.Caller.Controls(session.PersonID) {
+	if intent == Control && !caller.Controls(session.PersonID) {
 		return Session{}, api.Forbidden("you may only watch session %s", session.ID)
 	}
 	return s.shown(session), nil

@@ -30,9 +30,10 @@ func (s *Service) archive(ctx context.Context, c *api.Change, in ref) (Session, 
 // Archive takes sessions out of the list, and has their machines delete their
 // output. Their records stay for 90 days. It passes over those that have not ended.
 func (s *Service) Archive(ctx context.Context, tx *authority.Tx, ids ...string) error {
-	machineIDs, err := authority.Values[string](ctx, tx, `UPDATE sessions SET archived_at = now(), sent_in = '', env = NULL
+	machineIDs, err := authority.Values[string](ctx, tx, `UPDATE sessions SET archived_at = now(), sent_in = '', env = NULL, agent_state = ''
 		WHERE id = ANY($1) AND ended_at IS NOT NULL AND archived_at IS NULL RETURNING machine_id`, ids)
 	s.wake(tx, machineIDs...)
+	Recovery.Clear(tx, ids...)
 	return err
 }
 

@@ -46,7 +46,7 @@ func (s *Service) hurry(tx *authority.Tx, created sealedSession) {
 	select {
 	case s.desk(created.MachineID).express <- order{
 		ID: created.ID, Attempt: created.Attempt, Project: created.Project, Command: created.Command, Dir: created.Dir, Env: created.Env,
-		GraceSeconds: created.GraceSeconds, TimeLimitSeconds: created.TimeLimitSeconds,
+		GraceSeconds: created.GraceSeconds, TimeLimitSeconds: created.TimeLimitSeconds, Worktree: created.Worktree, Coding: created.Coding,
 	}:
 	default:
 	}

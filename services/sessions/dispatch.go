@@ -35,6 +35,8 @@ type order struct {
 	StartedAt        *time.Time
 	Stop, Forget     bool
 	Late             bool
+	Worktree
+	Coding
 }
 
 // dispatch sends a machine its outstanding orders whenever it is woken.
@@ -47,7 +49,7 @@ func (s *Service) dispatch(ctx context.Context, term *authority.Term, l *machine
 		var sent order
 		select {
 		case sent = <-desk.express:
-			if err := s.send(ctx, term, l, sent); err != nil {
+			if err := s.send(ctx, term, l, &sent); err != nil {
 				return err
 			}
 		case <-woken:
@@ -72,18 +74,21 @@ func (s *Service) dispatch(ctx context.Context, term *authority.Term, l *machine
 func (s *Service) sendAll(ctx context.Context, term *authority.Term, l *machines.Link, orders []order) error {
 	var sending errgroup.Group
 	sending.SetLimit(concurrentOrders)
-	var forgotten []string
+	for i := range orders {
+		sending.Go(func() error { return s.send(ctx, term, l, &orders[i]) })
+	}
+	err := sending.Wait()
+	var forgotten, kept []string
 	for _, o := range orders {
-		sending.Go(func() error { return s.send(ctx, term, l, o) })
 		if o.Forget {
-			forgotten = append(forgotten, o.ID)
+			forgotten, kept = append(forgotten, o.ID), append(kept, o.WorktreeKept)
 		}
 	}
-	if err := sending.Wait(); err != nil || len(forgotten) == 0 {
+	if err != nil || len(forgotten) == 0 {
 		return err
 	}
 	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-		tx.Queue(`UPDATE sessions SET forgotten = true WHERE id = ANY($1)`, forgotten)
+		tx.Queue(`UPDATE sessions s SET forgotten = true, worktree_kept = f.kept FROM unnest($1::text[], $2::text[]) f (id, kept) WHERE s.id = f.id`, forgotten, kept)
 		return nil
 	})
 }
@@ -96,6 +101,7 @@ func takeOrders(ctx context.Context, term *authority.Term, machineID, round stri
 		orders, err = authority.All[order](ctx, tx, `UPDATE sessions SET sent_in = $2
 			WHERE outstanding AND id IN (SELECT id FROM sessions WHERE machine_id = $1 AND outstanding AND sent_in IS DISTINCT FROM $2 ORDER BY serial LIMIT $3)
 			RETURNING id, attempt, coalesce(project, '') AS project, command, dir, env, grace_seconds, time_limit_seconds, started_at,
+				repository, base, agent, prompt, until_idle, answer_within_seconds, conversation,
 				stop_requested_at IS NOT NULL AS stop, archived_at IS NOT NULL AS forget,
 				(attempt = 1 AND start_by < now()) IS TRUE AS late`, machineID, round, dispatchBatch)
 		return err
@@ -103,17 +109,20 @@ func takeOrders(ctx context.Context, term *authority.Term, machineID, round stri
 	return orders, err
 }
 
-func (s *Service) send(ctx context.Context, term *authority.Term, l *machines.Link, o order) (err error) {
+// send notes in o what became of a forgotten session's worktree.
+func (s *Service) send(ctx context.Context, term *authority.Term, l *machines.Link, o *order) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, brokerTimeout)
 	defer cancel()
 	switch a := machines.AuthorityOf(term); {
 	case o.Forget:
-		_, err = link.Forget.Call(ctx, l.Conn, a, o.ID)
+		var forgotten link.Forgotten
+		forgotten, err = link.Forget.Call(ctx, l.Conn, a, o.ID)
+		o.WorktreeKept = storableText(forgotten.Kept)
 	case o.Stop:
 		_, err = link.Stop.Call(ctx, l.Conn, a, link.StopRequest{ID: o.ID, Attempt: o.Attempt, GraceSeconds: o.GraceSeconds})
 	default:
 		var session link.Session
-		if session, err = s.describe(ctx, o); err == nil {
+		if session, err = s.describe(ctx, *o); err == nil {
 			_, err = link.Launch.Call(ctx, l.Conn, a, session)
 		}
 	}
@@ -125,7 +134,7 @@ func (s *Service) send(ctx context.Context, term *authority.Term, l *machines.Li
 func (s *Service) describe(ctx context.Context, o order) (session link.Session, err error) {
 	session = link.Session{
 		ID: o.ID, Attempt: o.Attempt, Command: o.Command, Dir: o.Dir,
-		GraceSeconds: o.GraceSeconds, TimeLimitSeconds: o.TimeLimitSeconds, FirstStart: o.StartedAt,
+		GraceSeconds: o.GraceSeconds, TimeLimitSeconds: o.TimeLimitSeconds, FirstStart: o.StartedAt, Agent: o.launch(), Checkout: o.checkout(o.ID),
 	}
 	if o.Late { // only its broker knows whether an earlier order arrived, and then ignores this
 		session.Obstacle = TooLate

@@ -70,24 +70,39 @@ func (s *Service) record(ctx context.Context, tx *authority.Tx, l *machines.Link
 	for _, session := range found {
 		byID[session.ID] = session
 	}
-	var started, ended []Session
+	var started, ended, agentsEnded []Session
+	var noted []Noted
 	for _, event := range events {
 		before, ours := byID[event.Session]
+		if note := event.Note; note != nil {
+			if ours && note.Attempt == before.Attempt && !before.State.Final() { // it may precede the news of its start
+				noted = append(noted, Noted{before, *note})
+				byID[before.ID] = before.noting(*note)
+			}
+			continue
+		}
 		if !ours || before.State.Final() || !event.Status.Follows(link.Status{Attempt: before.Attempt, State: before.State}) {
 			continue
 		}
 		session, backoff := before.after(storable(event.Status))
+		session.Coding = session.agentAfter(event.Status)
 		byID[session.ID] = session
 		s.save(tx, session, backoff)
 		tx.Audit(authority.Entry{Actor: l.Machine.Name, Action: "session." + string(event.Status.State), Subject: session.ID})
 		if before.StartedAt == nil && session.StartedAt != nil {
 			started = append(started, session)
 		}
+		if session.Agent != "" && event.Status.State.Final() {
+			agentsEnded = append(agentsEnded, session)
+		}
 		if session.State.Final() {
 			ended = append(ended, session)
 		} else if session.StopRequestedAt != nil && session.Attempt != before.Attempt {
 			s.wake(tx, session.MachineID) // the record was behind, so its order named a past attempt
 		}
+	}
+	if err := s.saveAgents(ctx, tx, byID, noted, agentsEnded); err != nil {
+		return err
 	}
 	if err := runHooks(ctx, tx, s.OnStart, started); err != nil {
 		return err
@@ -97,11 +112,15 @@ func (s *Service) record(ctx context.Context, tx *authority.Tx, l *machines.Link
 
 // storable keeps one odd event from blocking all that follow it in the spool.
 func storable(status link.Status) link.Status {
-	status.Error = fmt.Sprintf("%.10000s", strings.ReplaceAll(status.Error, "\x00", ""))
+	status.Error = storableText(status.Error)
 	if status.State.Final() {
 		status.EndedAt = cmp.Or(status.EndedAt, new(time.Now().UTC()))
 	}
 	return status
+}
+
+func storableText(text string) string {
+	return fmt.Sprintf("%.10000s", strings.ReplaceAll(text, "\x00", ""))
 }
 
 func (s *Service) save(tx *authority.Tx, session Session, backoff time.Duration) {

@@ -128,9 +128,9 @@ func idleCostsNothing(t *testing.T, c *regenttest.Cluster) {
 	_, err := locker.Exec(t.Context(), `BEGIN; LOCK sessions, spools`)
 	require.NoError(t, err)
 	awaitMarks(t, c, 4)
-	// The sweep's two queries are for the whole cluster, and come twice a minute.
+	// The sweeps' queries are for the whole cluster, and come twice a minute.
 	require.Empty(t, postgrestest.Value[[]string](t, c.DB, `SELECT array_agg(query) FROM pg_stat_activity
-		WHERE datname = current_database() AND wait_event = 'relation' AND query !~ '^SELECT (DISTINCT machine_id|min\(restart_at\))'`))
+		WHERE datname = current_database() AND wait_event = 'relation' AND query !~ '^SELECT (DISTINCT machine_id|min\(restart_at\))|agent_messages|FROM inbox WHERE kind'`))
 	require.NoError(t, locker.Close(t.Context()))
 }
 

@@ -14,6 +14,7 @@
 package sessions
 
 import (
+	"context"
 	"embed"
 	"log/slog"
 	"net/http"
@@ -40,6 +41,8 @@ type Session struct {
 	Project api.Name `json:"project,omitempty"`
 	Command []string `json:"command"`
 	Dir     string   `json:"dir,omitempty"`
+	Worktree
+	Coding
 
 	Restart          api.Name `json:"restart" jsonschema:"enum=never,enum=on-failure,enum=always"`
 	MaxRestarts      int      `json:"max_restarts,omitzero"`
@@ -76,6 +79,8 @@ const (
 		coalesce(s.project, '') AS project, s.command, s.dir, s.restart, s.max_restarts, s.time_limit_seconds, s.grace_seconds, s.state, s.attempt,
 		CASE WHEN s.ended_at IS NOT NULL THEN s.exit_code END AS exit_code, CASE WHEN s.ended_at IS NULL THEN s.exit_code END AS last_exit_code,
 		s.error, s.created_at, s.started_at, s.restart_at, s.stop_requested_at, s.ended_at, s.archived_at,
+		s.repository, s.base, CASE WHEN s.repository = '' THEN '' ELSE '` + branchPrefix + `' || s.id END AS branch, s.worktree_kept,
+		s.agent, s.prompt, s.until_idle, s.answer_within_seconds, s.agent_state, s.doing, s.conversation,
 		s.person_id, s.machine_id, s.serial, s.short_runs, ` + away + ` AS away`
 )
 
@@ -93,6 +98,9 @@ type Service struct {
 	Since time.Time
 	// OnStart hears of a session's first start, and OnEnd of its final state.
 	OnStart, OnEnd []Hook
+	// OnNotes hears what agents report, and OnAgentEnd of each of their attempts that ends.
+	OnNotes    func(context.Context, *authority.Tx, []Noted) error
+	OnAgentEnd []Hook
 
 	desks    sync.Map // machine ID to *desk
 	backoffs cluster.Signal
@@ -105,6 +113,8 @@ func (s *Service) Routes() []api.Route {
 		api.Read(api.Spec{Pattern: "GET /api/v1/sessions", Summary: "List sessions, newest first", Access: api.Viewer}, s.list),
 		api.Read(api.Spec{Pattern: "GET /api/v1/sessions/{id}", Summary: "Show a session", Access: api.Viewer}, s.show),
 		api.Read(api.Spec{Pattern: "GET /api/v1/sessions/{id}/output", Summary: "Read a session's output", Access: api.Viewer}, s.output),
+		api.Read(api.Spec{Pattern: "GET /api/v1/sessions/{id}/changes", Summary: "Compare a session's worktree with its merge base", Access: api.Viewer}, s.changes),
+		api.Write("session.resume", api.Spec{Pattern: "POST /api/v1/sessions/{id}/resume", Summary: "Resume the conversation of an agent that has ended", Access: api.Operator}, s.resume),
 		api.Write("session.stop", api.Spec{Pattern: "POST /api/v1/sessions/{id}/stop", Summary: "Ask a session to end", Access: api.Operator}, s.stop),
 		api.Write("session.archive", api.Spec{Pattern: "POST /api/v1/sessions/{id}/archive", Summary: "Archive an ended session, and delete its output", Access: api.Operator}, s.archive),
 	}

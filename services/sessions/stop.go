@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/regent/regent/authority"
@@ -40,7 +41,7 @@ func (s *Service) giveUp(ctx context.Context, tx *authority.Tx, id string) error
 	if err != nil {
 		return err
 	}
-	return runHooks(ctx, tx, s.OnEnd, ended)
+	return cmp.Or(runHooks(ctx, tx, s.OnAgentEnd, ended), runHooks(ctx, tx, s.OnEnd, ended))
 }
 
 // Stop asks sessions to end once tx commits, and passes over those that have.

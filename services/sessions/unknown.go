@@ -21,5 +21,6 @@ func (s *Service) shown(session Session) Session {
 	if session.Away && s.unreachable(session.MachineID) {
 		session.State = Unknown
 	}
+	session.Coding = session.agentShown()
 	return session
 }
