@@ -46,6 +46,7 @@ bench: runtime build
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 
 soak: runtime build
+	@ops/setup/need etcd-server patroni openssl
 	CGO_ENABLED=0 go build -tags controls -o bin/controls/regent .
 	REGENT_TEST_BINARY="$(CURDIR)/bin/regent" REGENT_CONTROLS_BINARY="$(CURDIR)/bin/controls/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/soak

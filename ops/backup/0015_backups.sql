@@ -38,6 +38,7 @@ CREATE TABLE revocations (
     key    text[] NOT NULL,
     unsent text[] NOT NULL -- the targets that lack it
 );
+CREATE INDEX ON revocations (at);
 CREATE INDEX ON revocations (at) WHERE unsent <> '{}';
 
 -- Its arguments are the kind, and then the columns of the key.

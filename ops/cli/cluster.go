@@ -48,6 +48,7 @@ func (a *app) cluster() *cobra.Command {
 			Example: "  regent cluster remove c",
 			RunE:    a.call(a.clusterRemove),
 		},
+		a.clusterAcceptLoss(),
 		a.clusterRecover(),
 	)
 }

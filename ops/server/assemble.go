@@ -11,6 +11,7 @@ import (
 	"github.com/regent/regent/dns"
 	"github.com/regent/regent/dns/provider"
 	"github.com/regent/regent/ops/backup"
+	"github.com/regent/regent/ops/loss"
 	"github.com/regent/regent/ops/restore"
 	"github.com/regent/regent/publishing/certificates"
 	"github.com/regent/regent/publishing/frontdoor"
@@ -91,6 +92,10 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	vaultService := vault.NewService(node, db)
 	backupService := backup.New(node, db)
 	webhooks := &webhook.Service{DB: db, Vault: vault.Credentials{Keys: node.Keys()}}
+	witness, err := loss.NewWitness(node, db, config.Log)
+	if err != nil {
+		return app{}, err
+	}
 	refusals := audit.NewRefusals(node)
 	providers, err := provider.NewRegistry(config.DNSSimulator)
 	if err != nil {
@@ -122,6 +127,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		ledger.Routes(),
 		siteService.Routes(),
 		backupService.Routes(),
+		(&loss.Service{Keeper: keeper, Witness: witness}).Routes(),
 		machineService.Routes(),
 		machineService.RepointRoutes(),
 		sessionService.Routes(),
@@ -153,5 +159,5 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		[]authority.Worker{vaultService.Rotator(), refusals.Recorder()},
 		[]authority.Worker{scheduleService.Worker()},
 	)
-	return app{keeper, workers, handler, []func(context.Context){siteService.Serve, revocations.Run, machineService.Watch}}, err
+	return app{keeper, workers, handler, []func(context.Context){siteService.Serve, revocations.Run, witness.Run, machineService.Watch}}, err
 }
