@@ -23,7 +23,7 @@ demo: runtime build
 
 # The race detector needs a C compiler. The product does not.
 test: runtime
-	@ops/setup/need gcc libc6-dev bind9 chromium pgbouncer
+	@ops/setup/need gcc libc6-dev bind9 prometheus chromium pgbouncer
 	go build -race -ldflags=-w -o bin/race/regent .
 	WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
 

@@ -85,6 +85,7 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 	if err := s.resume(); err != nil {
 		return err
 	}
+	tasks.Go(s.keepShrinking)
 	r := renewal{store: b.store, ca: ca, log: b.log}
 	tasks.Go(func() { r.keepReturning(ctx) })
 	l := &links{ca: ca, vitals: &vitals{dir: b.dir, started: time.Now()}, store: b.store, log: b.log, obey: obedience.obey, handlers: []link.Handler{

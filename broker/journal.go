@@ -26,8 +26,9 @@ type attempt struct {
 func journalled(tx *bbolt.Tx, id string) (status link.Status, err error) {
 	if data := tx.Bucket(journalBucket).Get([]byte(id)); data != nil {
 		err = json.Unmarshal(data, &status)
+		return status, err
 	}
-	return status, err
+	return spent(tx, id), nil
 }
 
 func journal(tx *bbolt.Tx, id string, status link.Status) error {

@@ -46,7 +46,7 @@ func openStore(dir string) (*store, error) {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	err = db.Update(func(tx *bbolt.Tx) error {
-		for _, name := range [][]byte{metaBucket, journalBucket, runningBucket, spoolBucket} {
+		for _, name := range [][]byte{metaBucket, journalBucket, runningBucket, spoolBucket, spentBucket} {
 			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 				return err
 			}

@@ -14,6 +14,12 @@ import (
 	"syscall"
 )
 
+// Installed reports whether this host could run a private server.
+func Installed() bool {
+	_, err := findBinaries("")
+	return err == nil
+}
+
 // findBinaries returns the folder of the given major version, or of the newest.
 // Debian and Red Hat keep the server's programs off the PATH.
 func findBinaries(version string) (string, error) {

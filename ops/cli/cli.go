@@ -107,6 +107,8 @@ REGENT_TOKEN and REGENT_CA_FILE, or else what 'regent login' has saved.`
 		a.whoami(),
 		a.audit(),
 		a.webhook(),
+		a.doctor(),
+		a.profile(),
 		a.dns(),
 		a.backup(),
 		a.restore(),

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,8 +19,10 @@ import (
 	"github.com/regent/regent/dns/provider"
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/demo"
+	"github.com/regent/regent/ops/monitor"
 	"github.com/regent/regent/ops/server"
 	"github.com/regent/regent/services/api"
+	"github.com/regent/regent/services/audit"
 	"github.com/regent/regent/services/identity"
 	"github.com/regent/regent/services/machines"
 )
@@ -49,6 +52,7 @@ join it with --join. SIGTERM hands leadership over before stopping.
 	flags.StringVar(&config.Join, "join", "", "a `TOKEN` from 'regent cluster invite'")
 	flags.StringVar(&config.DNSSimulator, "dns-simulator", "", "a loopback `URL` to call in place of Cloudflare and Route 53")
 	flags.Var((*peers)(&config.Peers), "peers", "where to look for mains that have all moved at once, with commas between")
+	flags.Uint16Var(&config.AuditDays, "audit-days", audit.DefaultDays, "keep audit records for so many `DAYS`, or with 0 for ever; give all mains the same")
 	frontDoorFlags(cmd, &config)
 	publishingFlags(cmd, &config.Publishing)
 	log := a.logFlags(cmd)
@@ -93,6 +97,7 @@ sessions go on when it stops.
 	cmd.Flags().StringVar(&user, "user", "", "run sessions as this `ACCOUNT`, apart from the broker, which must be root")
 	log := a.logFlags(cmd)
 	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
+		runtime.MemProfileRate = 0 // only mains are profiled, and samples cost memory
 		self, err := os.Executable()
 		if err != nil {
 			return err
@@ -173,13 +178,13 @@ dies is restarted after two seconds. The same --dir keeps its state.`,
 func (a *app) logFlags(cmd *cobra.Command) func() *slog.Logger {
 	verbose := cmd.Flags().Bool("verbose", false, "log details")
 	return func() *slog.Logger {
-		options := &slog.HandlerOptions{}
+		options, thin := &slog.HandlerOptions{}, monitor.Quiet
 		if *verbose {
-			options.Level = slog.LevelDebug
+			options.Level, thin = slog.LevelDebug, func(all slog.Handler) slog.Handler { return all }
 		}
 		if a.json {
-			return slog.New(slog.NewJSONHandler(a.stderr, options))
+			return slog.New(thin(slog.NewJSONHandler(a.stderr, options)))
 		}
-		return slog.New(slog.NewTextHandler(a.stderr, options))
+		return slog.New(thin(slog.NewTextHandler(a.stderr, options)))
 	}
 }

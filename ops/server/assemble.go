@@ -12,6 +12,7 @@ import (
 	"github.com/regent/regent/dns/provider"
 	"github.com/regent/regent/ops/backup"
 	"github.com/regent/regent/ops/loss"
+	"github.com/regent/regent/ops/monitor"
 	"github.com/regent/regent/ops/restore"
 	"github.com/regent/regent/publishing/certificates"
 	"github.com/regent/regent/publishing/frontdoor"
@@ -96,6 +97,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	if err != nil {
 		return app{}, err
 	}
+	monitorService := &monitor.Service{Node: node, Keeper: keeper, DataDir: config.DataDir}
 	refusals := audit.NewRefusals(node)
 	providers, err := provider.NewRegistry(config.DNSSimulator)
 	if err != nil {
@@ -114,7 +116,8 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		api.Host:       mainService.Host,
 		api.Machine:    machineService.Machine,
 	}}
-	server.Refused = refusals.Add
+	server.Guards[api.Monitor] = monitorService.Guard(server.Guards[api.Diagnostic])
+	server.Refused, server.Served = refusals.Add, monitorService.Served
 	handler, err := server.Handler(slices.Concat(
 		mainService.Routes(),
 		peopleService.Routes(),
@@ -123,6 +126,7 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 		vaultService.Routes(),
 		audit.Routes(),
 		timeline.Routes(),
+		monitorService.Routes(),
 		webhooks.Routes(),
 		ledger.Routes(),
 		siteService.Routes(),
@@ -146,9 +150,10 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 	))
 	handler = frontdoor.BelieveMains(node.Keys(), frontdoor.Believe(config.Proxies, ui.Handler(handler, config.Log)))
 	workers := slices.Concat(
-		[]authority.Worker{api.Pruner(), inbox.Pruner()},
+		[]authority.Worker{api.Pruner(), inbox.Pruner(), audit.Pruner(db, node.Self().Name, config.AuditDays)},
 		[]authority.Worker{signin.Pruner(), peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
-		[]authority.Worker{inbox.Waker(db), webhooks.Worker(), timeline.Recorder(node), timeline.QuorumWatcher(node, db)},
+		[]authority.Worker{inbox.Waker(db), timeline.Recorder(node), timeline.QuorumWatcher(node, db)},
+		webhooks.Workers(),
 		machineService.Workers(),
 		sessionService.Workers(),
 		[]authority.Worker{sessionService.Finder(scheduleService.Settle)},

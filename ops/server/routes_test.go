@@ -32,7 +32,7 @@ var open = []string{
 var openToViewers = []string{"POST /api/v1/tokens", "DELETE /api/v1/tokens/{id}", "DELETE /api/v1/logins/{id}"}
 
 // ownersAlone matches the routes that must never be declared wider, whatever is added.
-var ownersAlone = regexp.MustCompile(`^\w+ /api/v1/(people|secrets|key-rotations|audit|webhooks)|^(POST|PUT|PATCH|DELETE) /api/v1/(cluster|machines|projects|dns)`)
+var ownersAlone = regexp.MustCompile(`^\w+ /api/v1/(people|secrets|key-rotations|audit|webhooks|profiles)|^(POST|PUT|PATCH|DELETE) /api/v1/(cluster|machines|projects|dns)`)
 
 type route struct {
 	Name      string
@@ -59,13 +59,13 @@ func TestEveryRouteAsEveryCaller(t *testing.T) {
 	stale := c.SignUp("stale", api.Owner)
 	c.Tamper(`UPDATE tokens SET verified_at = now() - interval '11 minutes'`)
 	walkers := []walker{
-		{"an owner's token", c.Token, "diagnostic viewer operator owner", true, true},
+		{"an owner's token", c.Token, "monitor diagnostic viewer operator owner", true, true},
 		{"an operator's token", c.NewPerson("operator", api.Operator).Token, "diagnostic viewer operator", true, true},
 		{"a viewer's token", c.NewPerson("viewer", api.Viewer).Token, "diagnostic viewer", true, true},
-		{"an owner's run token", scoped("run"), "diagnostic viewer operator", true, false},
-		{"an owner's read token", scoped("read"), "diagnostic viewer", false, false},
-		{"an owner's fresh login", c.SignUp("fresh", api.Owner).Token, "diagnostic viewer operator owner account", true, true},
-		{"an owner's stale login", stale.Token, "diagnostic viewer operator owner account", true, false},
+		{"an owner's run token", scoped("run"), "monitor diagnostic viewer operator", true, false},
+		{"an owner's read token", scoped("read"), "monitor diagnostic viewer", false, false},
+		{"an owner's fresh login", c.SignUp("fresh", api.Owner).Token, "monitor diagnostic viewer operator owner account", true, true},
+		{"an owner's stale login", stale.Token, "monitor diagnostic viewer operator owner account", true, false},
 		{"a viewer's login", c.SignUp("guest", api.Viewer).Token, "diagnostic viewer account", true, true},
 	}
 	removed := c.NewPerson("removed", api.Owner)
@@ -77,7 +77,7 @@ func TestEveryRouteAsEveryCaller(t *testing.T) {
 	leader, member := c.Leader(), c.Members()[0]
 	var public, viewers []string
 	for _, r := range routes {
-		require.Contains(t, []string{"anyone", "diagnostic", "viewer", "operator", "owner", "account", "host", "machine"}, r.Access, r.Name)
+		require.Contains(t, []string{"anyone", "monitor", "diagnostic", "viewer", "operator", "owner", "account", "host", "machine"}, r.Access, r.Name)
 		assert.Equal(t, r.Request.Method != http.MethodGet || strings.HasSuffix(r.Name, "/terminal") || strings.HasSuffix(r.Name, "/{port}"), r.Mutates, r.Name)
 		if r.Access == "viewer" && r.Mutates {
 			viewers = append(viewers, r.Name)

@@ -40,6 +40,7 @@ type Config struct {
 	Join        string // a token, needed until it has joined
 	Dashboard   string // the URL at which people open it, if not this main's own
 	Proxies     frontdoor.Proxies
+	AuditDays   uint16 // 0 keeps the audit log for ever
 	Stdout      io.Writer
 	Log         *slog.Logger
 

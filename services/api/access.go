@@ -19,6 +19,7 @@ const (
 	Owner      Access = "owner"
 	Account    Access = "account"    // any person, with a login and not a token
 	Diagnostic Access = "diagnostic" // as Viewer, but can be checked while the database is down
+	Monitor    Access = "monitor"    // an owner, with any scope
 	Host       Access = "host"       // a program that can read a main's data folder
 	Machine    Access = "machine"    // an enrolled broker
 )

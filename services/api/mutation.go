@@ -21,7 +21,6 @@ var Migrations embed.FS
 const (
 	maxKeyLength = 255
 	keyLife      = 24 * time.Hour
-	pruneBatch   = 5000 // a takeover waits for this transaction
 )
 
 // mutate commits a change together with its audit row and its reply.
@@ -127,15 +126,7 @@ func (x *exchange) fingerprint(key []byte) string {
 
 // Pruner forgets idempotency keys a day after their last use.
 func Pruner() authority.Worker {
-	return authority.Worker{Name: "idempotency keys", Every: time.Minute, Pass: func(ctx context.Context, term *authority.Term) (err error) {
-		for pruned := pruneBatch; pruned == pruneBatch && err == nil; {
-			err = term.Write(ctx, func(ctx context.Context, tx *authority.Tx) (err error) {
-				pruned, err = authority.Value[int](ctx, tx, `WITH gone AS (
-					DELETE FROM idempotency_keys WHERE key IN (SELECT key FROM idempotency_keys WHERE used_at < now() - $1::interval LIMIT $2)
-					RETURNING 1) SELECT count(*) FROM gone`, keyLife, pruneBatch)
-				return err
-			})
-		}
-		return err
+	return authority.Worker{Name: "idempotency keys", Every: time.Minute, Pass: func(ctx context.Context, term *authority.Term) error {
+		return term.Prune(ctx, "idempotency_keys", `used_at < now() - $1::interval`, keyLife)
 	}}
 }

@@ -70,7 +70,7 @@ func (p *Problem) write(w http.ResponseWriter) {
 	send(w, p.Status, "application/problem+json", body)
 }
 
-func (x *exchange) refuse(err error) {
+func (x *exchange) refuse(err error) (status int) {
 	problem := explain(err)
 	if problem == nil {
 		if x.r.Context().Err() == nil {
@@ -80,6 +80,7 @@ func (x *exchange) refuse(err error) {
 	}
 	x.audit(problem)
 	problem.write(x.w)
+	return problem.Status
 }
 
 // explain returns what the caller may be told of err, or nil if it is a fault.

@@ -31,6 +31,8 @@ type Server struct {
 	Log   *slog.Logger
 	// Refused is told of each refusal for the audit log, and must not block.
 	Refused func(attempt authority.Attempt, stranger bool)
+	// Served is told of each answer, with how long it took if it was to a change.
+	Served func(status int, changeTook time.Duration)
 }
 
 // Handler serves routes and their OpenAPI document. It refuses a table in which
@@ -44,8 +46,14 @@ func (s *Server) Handler(routes []Route) (http.Handler, error) {
 		}
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			x := &exchange{Server: s, route: &route, w: w, r: r, call: Call{DB: s.DB}}
+			began, status, took := time.Now(), http.StatusOK, time.Duration(0)
 			if err := x.serve(guard); err != nil {
-				x.refuse(err)
+				status = x.refuse(err)
+			} else if route.Mutates() && route.out != nil { // and is not a socket
+				took = time.Since(began)
+			}
+			if s.Served != nil && r.Context().Err() == nil {
+				s.Served(status, took)
 			}
 		})
 	}

@@ -24,10 +24,7 @@ import (
 //go:embed *.sql
 var Migrations embed.FS
 
-const (
-	keepCleared = 30 * 24 * time.Hour
-	pruneBatch  = 5000 // a takeover waits for this transaction
-)
+const keepCleared = 30 * 24 * time.Hour
 
 // Kind is a sort of cause, such as "machine.offline".
 type Kind string
@@ -147,10 +144,7 @@ func (k Kind) Mirror(ctx context.Context, db *authority.DB, term *authority.Term
 
 // Pruner forgets items 30 days after they were cleared.
 func Pruner() authority.Worker {
-	return authority.Worker{Name: "inbox", Every: 10 * time.Minute, Pass: func(ctx context.Context, term *authority.Term) error {
-		return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-			tx.Queue(`DELETE FROM inbox WHERE id IN (SELECT id FROM inbox WHERE cleared_at < now() - $1::interval LIMIT $2)`, keepCleared, pruneBatch)
-			return nil
-		})
+	return authority.Worker{Name: "inbox", Every: time.Hour, Pass: func(ctx context.Context, term *authority.Term) error {
+		return term.Prune(ctx, "inbox", `cleared_at < now() - $1::interval`, keepCleared)
 	}}
 }

@@ -2,15 +2,9 @@ package sessions
 
 import (
 	"context"
-	"time"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/services/api"
-)
-
-const (
-	archiveLife = 90 * 24 * time.Hour
-	pruneBatch  = 2000 // a takeover waits for this transaction
 )
 
 func (s *Service) archive(ctx context.Context, c *api.Change, in ref) (Session, error) {
@@ -34,18 +28,5 @@ func (s *Service) Archive(ctx context.Context, tx *authority.Tx, ids ...string) 
 		WHERE id = ANY($1) AND ended_at IS NOT NULL AND archived_at IS NULL RETURNING machine_id`, ids)
 	s.wake(tx, machineIDs...)
 	Recovery.Clear(tx, ids...)
-	return err
-}
-
-func pruneArchive(ctx context.Context, term *authority.Term) (err error) {
-	for pruned := pruneBatch; pruned == pruneBatch && err == nil; {
-		err = term.Write(ctx, func(ctx context.Context, tx *authority.Tx) (err error) {
-			pruned, err = authority.Value[int](ctx, tx, `WITH gone AS (
-				DELETE FROM sessions WHERE id IN (
-					SELECT id FROM sessions s WHERE archived_at < now() - $1::interval AND (forgotten OR `+onRevoked+`) LIMIT $2)
-				RETURNING 1) SELECT count(*) FROM gone`, archiveLife, pruneBatch)
-			return err
-		})
-	}
 	return err
 }

@@ -24,7 +24,7 @@ func (s *Service) Workers() []authority.Worker {
 		{Name: "supervisor", Urgent: true, Pass: s.supervise},
 		{Name: "session sweep", Every: sweepEvery, Pass: s.sweep},
 		{Name: "restarts", Every: retryMachine, Pass: s.restart},
-		{Name: "session archive", Every: time.Hour, Pass: pruneArchive},
+		{Name: "session archive", Every: time.Hour, Pass: s.expire},
 	}
 }
 

@@ -22,14 +22,21 @@ const (
 	alertFrom = 4
 	// lookPause keeps a busy inbox from costing a query for each of its commits.
 	lookPause = 200 * time.Millisecond
+	// deliveryLife also bounds the queue of a receiver that is too slow for it.
+	deliveryLife = 7 * 24 * time.Hour
 
 	failing inbox.Kind = "webhook.failing"
 )
 
-// Worker makes deliveries. Each webhook has a queue of its own, so one that hangs
-// holds up no other.
-func (s *Service) Worker() authority.Worker {
-	return authority.Worker{Name: "webhooks", Every: time.Second, Pass: s.serve}
+// Workers make deliveries, and forget them. Each webhook has a queue of its own,
+// so one that hangs holds up no other.
+func (s *Service) Workers() []authority.Worker {
+	return []authority.Worker{
+		{Name: "webhooks", Every: time.Second, Pass: s.serve},
+		{Name: "webhook retention", Every: time.Hour, Pass: func(ctx context.Context, term *authority.Term) error {
+			return term.Prune(ctx, "webhook_deliveries", `created_at < now() - $1::interval`, deliveryLife)
+		}},
+	}
 }
 
 // serve returns once a webhook has been added or removed.
