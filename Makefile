@@ -41,12 +41,12 @@ check-ui: generate
 	cd ui && npm ci --ignore-scripts --no-audit --no-fund && npx tsc
 
 bench: runtime build
-	@ops/setup/need openssh-server openssh-client restic
+	@ops/setup/need iproute2 openssh-server openssh-client restic
 	ETCD="$$($(ETCD))" CADDY="$$($(CADDY))" NOMAD="$$($(NOMAD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 
 soak: runtime build
-	@ops/setup/need etcd-server patroni openssl
+	@ops/setup/need etcd-server patroni openssl iproute2
 	CGO_ENABLED=0 go build -tags controls -o bin/controls/regent .
 	REGENT_TEST_BINARY="$(CURDIR)/bin/regent" REGENT_CONTROLS_BINARY="$(CURDIR)/bin/controls/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/soak

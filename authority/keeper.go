@@ -100,8 +100,8 @@ func (k *Keeper) lead(ctx context.Context, workers []Worker) error {
 	k.log.Info("leading", "epoch", lease.Authority.Epoch)
 
 	var running sync.WaitGroup
-	for _, w := range workers {
-		running.Go(func() { w.run(term, k.log) })
+	for place, w := range workers {
+		running.Go(func() { w.run(term, place, k.log) })
 	}
 	term.keepMark()
 	running.Wait()

@@ -9,9 +9,11 @@ import (
 const (
 	// retryPass is the longest wait after a pass that failed.
 	retryPass = time.Second
-	// firstPass lets the requests that waited out a failover go first. All workers
-	// at once would take every warm connection, and make those wait for new ones.
+	// firstPass lets the requests that waited out a failover go first.
 	firstPass = 100 * time.Millisecond
+	// stagger parts the workers' first passes. All at once they would take every
+	// warm connection, and requests would wait while a dozen new ones are opened.
+	stagger = 10 * time.Millisecond
 )
 
 // Worker is a job that only the leader does. Each term starts it afresh, so a
@@ -25,10 +27,10 @@ type Worker struct {
 	Pass func(ctx context.Context, term *Term) error
 }
 
-func (w Worker) run(term *Term, log *slog.Logger) {
+func (w Worker) run(term *Term, place int, log *slog.Logger) {
 	ctx := term.Context()
 	if !w.Urgent {
-		sleep(ctx, firstPass)
+		sleep(ctx, firstPass+time.Duration(place)*stagger)
 	}
 	for ctx.Err() == nil {
 		wait := w.Every
