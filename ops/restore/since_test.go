@@ -123,6 +123,7 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 	m2.Stop()
 
 	t.Log("Damaged secrets are named, and keep nothing else from coming back")
+	o.refused(`regent backup verify --kit "$KIT" --from "$TARGET"`, "do not decrypt: secret web.BENT, secret web.TORN;")
 	db = o.fresh()
 	plan := o.run(strings.TrimSpace(o.step("Restore")) + " --prepare-replacement")
 	assert.Contains(t, plan, "Set each again: secret web.BENT, secret web.TORN.")

@@ -39,8 +39,8 @@ func Write(w io.Writer, m *Manifest, header Header, rows func(authority.Table, i
 	if err != nil {
 		return err
 	}
-	// Two goroutines keep up with PostgreSQL, and leave the leader its processors.
-	compressed, err := zstd.NewWriter(encrypted, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false))
+	// One goroutine keeps up with PostgreSQL, for a sixth less work than two.
+	compressed, err := zstd.NewWriter(encrypted, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false))
 	if err != nil {
 		return err
 	}

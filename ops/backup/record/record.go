@@ -17,6 +17,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/ops/backup/archive"
 	"github.com/regent/regent/ops/backup/target"
@@ -27,7 +29,10 @@ const (
 	generations archive.Purpose = "generation"
 )
 
-// Revocation is one piece of trust that was taken away.
+// concurrentReads hides the round trips to a bucket that holds years of batches.
+const concurrentReads = 16
+
+// Revocation is one piece of trust that was taken away, or of work that was ended.
 type Revocation struct {
 	ID   string    `json:"id"`
 	At   time.Time `json:"at"`
@@ -95,13 +100,21 @@ func Read(ctx context.Context, t target.Target, clusterID string, signer ed25519
 	if names, err = t.List(ctx, revocationPrefix(signer)); err != nil {
 		return r, err
 	}
-	for _, name := range names {
-		var batch []Revocation
-		if err := target.Read(ctx, t, name, func(f io.Reader) error { return revocations.Verify(f, signer, &batch) }); err != nil {
-			return r, fmt.Errorf("cannot read the revocations in %s: %w; to go on without them, move that file out of the target", name, err)
-		}
-		r.Revocations = append(r.Revocations, batch...)
+	batches := make([][]Revocation, len(names))
+	reading, ctx := errgroup.WithContext(ctx)
+	reading.SetLimit(concurrentReads)
+	for i, name := range names {
+		reading.Go(func() error {
+			if err := target.Read(ctx, t, name, func(f io.Reader) error { return revocations.Verify(f, signer, &batches[i]) }); err != nil {
+				return fmt.Errorf("cannot read the revocations in %s: %w; to go on without them, move that file out of the target", name, err)
+			}
+			return nil
+		})
 	}
+	if err := reading.Wait(); err != nil {
+		return r, err
+	}
+	r.Revocations = slices.Concat(batches...)
 	slices.SortStableFunc(r.Revocations, func(a, b Revocation) int { return a.At.Compare(b.At) })
 	return r, nil
 }
