@@ -1,6 +1,7 @@
 package restore_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 
 	"github.com/regent/regent/authority/postgres/postgrestest"
 	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/ops/backup"
 	"github.com/regent/regent/ops/backup/archive"
 	"github.com/regent/regent/ops/backup/target"
 	"github.com/regent/regent/ops/client"
@@ -37,7 +40,7 @@ func TestACrashAtEachDurableStep(t *testing.T) {
 	o.run(`regent backup kit --out "$KIT"; regent backup schedule --to "$TARGET" --every 0 --keep-hourly 0 --keep-daily 0 --keep-monthly 0`)
 	c.Mains[0].Stop()
 
-	t.Run("capture and prune", func(t *testing.T) { o.env["ID"] = string(leader{operator{t, o.env}, c}.sweep()) })
+	require.True(t, t.Run("capture and prune", func(t *testing.T) { o.env["ID"] = string(leader{operator{t, o.env}, c}.sweep()) }))
 	cleared := map[string]bool{} // both kinds of restore clear a folder in the same way
 	t.Run("restore and activate", func(t *testing.T) {
 		o := operator{t, o.env}
@@ -100,26 +103,35 @@ func (l leader) checkWhole() {
 	require.Subset(l.t, whole, good)
 }
 
-// sweep returns the one backup that is left.
-func (l leader) sweep() archive.ID {
-	main, first := l.start()
-	for range main.steps(func() bool { return len(l.good()) > 0 }) {
-		continue
-	}
-	main.crash()
-
-	main, id := l.start()
-	for held := range main.steps(func() bool { return strings.HasPrefix(l.state(id), "failed") }) {
-		if strings.Contains(held.file, id.ManifestName()) {
-			held.fails = unix.ENOSPC
+// take takes a backup, again if an election interrupts it. With full, the disk
+// has no room for the manifest.
+func (l leader) take(full bool) archive.ID {
+	for {
+		main, id := l.start()
+		for held := range main.steps(func() bool { return l.c.Count(`SELECT count(finished_at) FROM backups WHERE id = $1`, id) > 0 }) {
+			if full && strings.Contains(held.file, id.ManifestName()) {
+				held.fails = unix.ENOSPC
+			}
+		}
+		if main.crash(); !l.interrupted(id) {
+			return id
 		}
 	}
-	main.crash()
+}
+
+func (l leader) interrupted(id archive.ID) bool {
+	return strings.HasPrefix(l.state(id), backup.Interrupted)
+}
+
+// sweep returns the one backup that is left.
+func (l leader) sweep() archive.ID {
+	first, id := l.take(false), l.take(true)
 	assert.Equal(l.t, []string{"good .age .json", "failed"}, []string{l.state(first), l.state(id)}, "after a disk that filled at the very end")
 
 	seen := map[string]bool{}
 	for crashed := true; crashed; {
 		old := l.good()[0]
+		var main *stepper
 		main, id = l.start()
 		crashed = main.crashAtNew(seen, func(held *step) string {
 			state := l.state(id) + ", " + l.state(old)
@@ -130,10 +142,12 @@ func (l leader) sweep() archive.ID {
 				seen[state] = true // at some other worker's call
 			}
 			return state
-		}, func() bool { return l.state(old) == "gone" && len(backupFiles(l.env["TARGET"])) == 2 })
+		}, func() bool {
+			return l.state(old) == "gone" && len(backupFiles(l.env["TARGET"])) == 2 || l.interrupted(id)
+		}) || l.interrupted(id)
+		main.crash()
 		l.checkWhole()
 	}
-	main.crash()
 	assert.Subset(l.t, slices.Collect(maps.Keys(seen)), []string{
 		"running .age.partial, good .age .json", "running .age, good .age .json",
 		"running .age .json.partial, good .age .json", "running .age .json, good .age .json",
@@ -231,10 +245,21 @@ func TestAMountThatHangsKeepsNoMainFromLeading(t *testing.T) {
 	c := regenttest.Start(t, regenttest.Options{Mains: 2})
 	o, a := operate(t, c), c.Mains[0]
 	o.run(`regent backup kit --out "$KIT"`)
-	a.Stop()
+	a.Kill()
+	restarted := c.Count(`SELECT max(id) FROM audit`)
 	main := startStepper(t, a.Argv, append(a.Env, "GORACE=atexit_sleep_ms=0"), unix.SYS_FSYNC)
 	hung := map[string]bool{}
-	await := func(done func() bool) {
+	// until repeats a request beside the steps, which must go on for it to be answered.
+	until := func(done func() bool, method, path string, body any) {
+		var asking sync.WaitGroup
+		defer asking.Wait()
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		asking.Go(func() {
+			for again := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-again {
+				_ = c.Client.Do(ctx, method, path, body, nil)
+			}
+		})
 		for held := range main.steps(done) {
 			if held.hangs = strings.HasPrefix(held.file, o.env["TARGET"]); held.hangs {
 				hung[filepath.Ext(random.ReplaceAllString(held.file, ""))] = true
@@ -242,18 +267,12 @@ func TestAMountThatHangsKeepsNoMainFromLeading(t *testing.T) {
 		}
 	}
 	handTo := func(name string) {
-		await(func() bool {
-			status, err := c.Client.Status(t.Context())
-			if err == nil && status.Leader != name {
-				_ = c.Client.Do(t.Context(), http.MethodPost, client.Path("cluster", "handover"), map[string]string{"to": name}, nil) // it may not have caught up
-			}
-			return c.Count(`SELECT count(*) FROM (SELECT subject FROM audit WHERE action = 'cluster.lead' ORDER BY id DESC LIMIT 1) last WHERE subject = $1`, name) > 0
-		})
+		const leads = `SELECT count(*) FROM audit WHERE id = (SELECT max(id) FROM audit WHERE action = 'cluster.lead') AND subject = $1 AND id > $2`
+		until(func() bool { return c.Count(leads, name, restarted) > 0 }, http.MethodPost, client.Path("cluster", "handover"), map[string]string{"to": name})
 	}
-	handTo("b")
 	handTo("a")
-	o.run(`regent backup schedule --to "$TARGET" --every 1s`)
-	await(func() bool { return hung[".age"] && hung[".json"] }) // a capture, and the record
+	until(func() bool { return hung[".age"] && hung[".json"] }, // a capture, and the record
+		http.MethodPut, client.Path("backup-targets"), backup.Timetable{Destination: backup.Destination{To: o.env["TARGET"]}, EverySeconds: new(1)})
 	handTo("b")
 	handTo("a")
 	require.False(t, main.ended(), main.output())

@@ -15,6 +15,7 @@ import (
 	"github.com/regent/regent/authority/postgres/postgrestest"
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
+	"github.com/regent/regent/services/agents"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/inbox/webhook"
 )
@@ -94,6 +95,8 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 		UPDATE secrets SET value = set_byte(value, 30, get_byte(value, 30) # 1) WHERE id = 'web.torn';
 		UPDATE people SET password = 'old' WHERE name = 'ann';
 		INSERT INTO machines (id, name, key_id, expires_at, renew_at) VALUES ('lost', 'lost', 'lost', now() + '2 days', now() + '1 day');
+		INSERT INTO agent_messages (id, session_id, person_id, sealed) SELECT 'queued', id, person_id, '' FROM sessions WHERE restart = 'always';
+		INSERT INTO inbox (id, kind, key, subject, person_id, message, approval) VALUES ('asked', '` + string(agents.Permission) + `', '', '', '', '', true);
 		INSERT INTO recovery_codes SELECT id, 'cy' FROM people WHERE name = 'cy';
 		INSERT INTO passkeys (id, credential_id, person_id, name, origin, record) SELECT key, key::bytea, id, key, '', '{}' FROM people, unnest('{lost,kept}'::text[]) key WHERE name = 'cy';
 		INSERT INTO sites (hostname, zone, person_id, revision, wanted, recorded, state, problem, attempts) SELECT 'app.example.test', 'example.test', id, '', '{}', false, 'dns', '', 0 FROM people WHERE name = 'cy'`)
@@ -129,6 +132,7 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 	assert.Contains(t, plan, "Set each again: secret web.BENT, secret web.TORN.")
 	assert.Contains(t, plan, "store anew: webhook/kept\n")
 	assert.False(t, holds(`SELECT FROM webhooks UNION SELECT FROM credentials`))
+	assert.False(t, holds(`SELECT FROM agent_messages WHERE state = 'queued' UNION SELECT FROM inbox WHERE id = 'asked' AND state = 'open'`), "pending work")
 	db = o.fresh()
 	assert.Contains(t, o.follow("Restore"), "Set each again: secret web.BENT, secret web.TORN.")
 	for kind, sql := range revoked {
