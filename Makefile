@@ -16,7 +16,7 @@ build:
 	CGO_ENABLED=0 go build -o bin/regent .
 
 runtime:
-	@ops/setup/need postgresql tmux
+	@ops/setup/need postgresql tmux git
 
 demo: runtime build
 	@exec bin/regent demo
@@ -41,7 +41,7 @@ check-ui: generate
 	cd ui && npm ci --ignore-scripts --no-audit --no-fund && npx tsc
 
 bench: runtime build
-	@ops/setup/need iproute2 openssh-server openssh-client restic
+	@ops/setup/need iproute2 openssh-server openssh-client restic python3
 	ETCD="$$($(ETCD))" CADDY="$$($(CADDY))" NOMAD="$$($(NOMAD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 

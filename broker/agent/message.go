@@ -110,7 +110,7 @@ func (r *Run) commit(m *message) bool {
 // maySubmit says whether Enter is safe. Where the hooks cannot rule out a question
 // on the screen, the text must first show there: a question does not echo a paste.
 func (r *Run) maySubmit(text string) bool {
-	tail := []rune(squeeze(text))
+	tail := []rune(squeeze(r.words.secrets.Text(text))) // as the screen has it
 	tail = tail[max(0, len(tail)-echoTail):]
 	for range echoTries {
 		time.Sleep(enterAfter)

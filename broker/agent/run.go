@@ -93,7 +93,9 @@ func (r *Run) hear(e Event) *request {
 	case Asks:
 		return r.ask(e)
 	case Waits:
-		if len(r.requests) == 0 && r.state != link.Idle {
+		if r.state == link.Idle { // which may only be a reminder of that
+			r.dialogue = true
+		} else if len(r.requests) == 0 {
 			r.enter(link.NeedsYou, cmp.Or(r.words.line(e.Text), "it waits at its terminal"))
 		}
 	case Rests: // an interrupted turn has no hook of its own

@@ -62,7 +62,7 @@ func (s *story) Screen() string {
 	if s.deaf {
 		return "Do you trust this folder?"
 	}
-	return s.typed
+	return s.words.secrets.Text(s.typed)
 }
 
 // hook returns what the hook prints, once it has ended.
@@ -227,6 +227,12 @@ func TestAMessageIsTypedOnceAndNeverAtAQuestion(t *testing.T) {
 		next.Tell(message)
 		assert.Empty(t, next.typed)
 		assert.Equal(t, []link.Delivery{link.Unconfirmed}, next.receipts())
+	})
+	tell(t, "claude", func(s *story) {
+		s.hook("Notification", "notification_type", "permission_prompt")
+		s.hook("Stop")
+		s.Tell(link.Message{ID: "m1", Text: "it shows, less " + secret})
+		assert.Contains(t, s.typed, "\r")
 	})
 	tell(t, "codex", func(s *story) { // which fires no hook to say that it is past its questions
 		s.deaf = true

@@ -101,5 +101,7 @@ func visible(text string) string {
 	return out.String()
 }
 
-// squeeze takes out the spaces, which terminals and CLIs rearrange.
-func squeeze(text string) string { return strings.Join(strings.Fields(text), "") }
+// squeeze takes out the spaces and the box lines, which CLIs put around text.
+func squeeze(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '│' }), "")
+}
