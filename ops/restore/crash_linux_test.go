@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -95,7 +94,7 @@ func (l leader) checkWhole() {
 	require.NoError(l.t, err)
 	var whole []archive.ID
 	for _, b := range listed {
-		require.NoError(l.t, target.Read(l.t.Context(), files, b.ID.DataName(), func(data io.Reader) error { return b.Check(data) }))
+		require.NoError(l.t, target.Read(l.t.Context(), files, b.ID.DataName(), b.Check))
 		whole = append(whole, b.ID)
 	}
 	good := l.good()
@@ -133,7 +132,7 @@ func (l leader) sweep() archive.ID {
 		old := l.good()[0]
 		var main *stepper
 		main, id = l.start()
-		crashed = main.crashAtNew(seen, func(held *step) string {
+		crashed = main.crashAtNew(seen, func(*step) string {
 			state := l.state(id) + ", " + l.state(old)
 			if state == "good .age .json, expired .age" && seen[state] { // no call follows this one, so the test makes it
 				require.NoError(l.t, os.RemoveAll(filepath.Join(l.env["TARGET"], old.DataName())))
