@@ -16,8 +16,9 @@ func first(count int, seed uint64) (rounds []Round) {
 }
 
 func TestASeedFixesThePlan(t *testing.T) {
-	assert.Equal(t, first(100, 1), first(100, 1))
-	assert.NotEqual(t, first(100, 1), first(100, 2))
+	dealt := first(100, 1)
+	assert.Equal(t, dealt, first(100, 1))
+	assert.NotEqual(t, dealt, first(100, 2))
 }
 
 func TestTheFirstDeckHasEveryKindAndASiegeStandsAlone(t *testing.T) {
