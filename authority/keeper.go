@@ -72,7 +72,8 @@ func (k *Keeper) Run(ctx context.Context, workers ...Worker) {
 			continue
 		}
 		k.log.Warn("cannot lead", "error", err)
-		if k.health.probe(ctx) != nil {
+		// A database that is known to be silent would make an heir wait out another probe.
+		if k.health.databaseError() != nil || k.health.probe(ctx) != nil {
 			pause.Reset() // the probe says when to try again
 			continue
 		}
