@@ -33,13 +33,18 @@ type health struct {
 }
 
 func (h *health) keepProbing(ctx context.Context) {
-	for ctx.Err() == nil {
-		moved, wait := h.db.hosts.moved.Changed(), probeEvery
+	for slow := 0; ctx.Err() == nil; {
+		moved, wait, delay := h.db.hosts.moved.Changed(), probeEvery, time.Duration(0)
 		if h.probe(ctx) == nil {
-			h.node.SetDatabaseDelay(h.db.delay(ctx))
+			delay = h.db.delay(ctx)
 		} else {
-			h.node.SetDatabaseDelay(0)
 			wait = probeWhileDown
+		}
+		h.node.SetDatabaseDelay(delay)
+		if slow++; delay > 0 && delay < slowDelay {
+			slow = 0
+		} else if slow >= slowProbes {
+			h.yieldToNearer(ctx)
 		}
 		select {
 		case <-time.After(wait):

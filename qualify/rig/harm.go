@@ -5,8 +5,6 @@ import (
 	"net"
 	"slices"
 	"time"
-
-	psnet "github.com/shirou/gopsutil/v4/net"
 )
 
 // Flow is the bytes that one process sends to another, whichever of them
@@ -49,11 +47,11 @@ type harm struct {
 
 func (n *Network) inflict(h *harm) (mend func()) {
 	h.mended = make(chan struct{})
-	n.identify(h) // first, so that all its flows stop at the same moment
+	n.identify(nil, h) // first, so that all its flows stop at the same moment
 	n.mu.Lock()
 	n.harms[h] = true
 	n.mu.Unlock()
-	n.identify() // any wire that came between
+	n.identify(nil) // any wire that came between
 	return func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
@@ -88,9 +86,9 @@ func (n *Network) harmTo(w *wire, way direction) (delay time.Duration, cut *harm
 	return delay, cut
 }
 
-// identify finds the wires that were dialled by a process under harm, now or
-// soon. Listing a process's sockets is slow, so it is asked about a wire once.
-func (n *Network) identify(coming ...*harm) {
+// identify finds out whether a process under harm, now or soon, dialled w, or with
+// nil any wire. That is slow, so it asks about all wires at a time, and only once.
+func (n *Network) identify(w *wire, coming ...*harm) {
 	n.identifying.Lock()
 	defer n.identifying.Unlock()
 	n.mu.Lock()
@@ -98,29 +96,36 @@ func (n *Network) identify(coming ...*harm) {
 	n.mu.Unlock()
 	for _, h := range harms {
 		for _, f := range h.flows {
-			n.claim(f.From, wires)
-			n.claim(f.To, wires)
+			for _, p := range []*Process{f.From, f.To} {
+				if p != nil && p.PID() != 0 && (w == nil || w.mayBeFrom(p)) {
+					n.claim(p, slices.DeleteFunc(slices.Clone(wires), func(w *wire) bool { return !w.mayBeFrom(p) }))
+				}
+			}
 		}
 	}
 }
 
+func (w *wire) mayBeFrom(p *Process) bool { return w.from == nil && !w.notFrom[p] }
+
 func (n *Network) claim(p *Process, wires []*wire) {
-	open := slices.DeleteFunc(slices.Clone(wires), func(w *wire) bool { return w.from != nil || w.notFrom[p] })
-	if p == nil || p.PID() == 0 || len(open) == 0 {
-		return
+	var unnamed []*wire
+	var conns []net.Conn
+	for _, w := range wires {
+		if w.dialler == "" {
+			unnamed, conns = append(unnamed, w), append(conns, w.near)
+		}
 	}
-	sockets, _ := psnet.ConnectionsPidWithoutUids("tcp4", int32(p.PID())) // an ended process has none
+	if len(conns) > 0 {
+		for i, name := range nameDiallers(conns) {
+			unnamed[i].dialler = name
+		}
+	}
+	sockets := socketsOf(p.PID())
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, w := range open {
-		if w.notFrom[p] = !w.among(sockets); !w.notFrom[p] {
+	for _, w := range wires {
+		if w.notFrom[p] = !slices.Contains(sockets, w.dialler); !w.notFrom[p] {
 			w.from = p
 		}
 	}
-}
-
-// among compares both ports, since two processes can dial from the same one.
-func (w *wire) among(sockets []psnet.ConnectionStat) bool {
-	from, relay := w.near.RemoteAddr().(*net.TCPAddr).Port, w.near.LocalAddr().(*net.TCPAddr).Port
-	return slices.ContainsFunc(sockets, func(s psnet.ConnectionStat) bool { return int(s.Laddr.Port) == from && int(s.Raddr.Port) == relay })
 }

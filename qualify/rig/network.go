@@ -27,6 +27,7 @@ type Network struct {
 type wire struct {
 	near     net.Conn
 	from, to *Process          // nil if not known
+	dialler  string            // its socket's name, once that was needed
 	notFrom  map[*Process]bool // those that have been ruled out
 }
 
@@ -92,7 +93,7 @@ func (n *Network) carry(ctx context.Context, near net.Conn, target string, to *P
 		defer n.mu.Unlock()
 		delete(n.wires, w)
 	}()
-	n.identify()
+	n.identify(w)
 
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
