@@ -66,6 +66,7 @@ func Open(url string) (*DB, error) {
 	control := config.Copy()
 	control.MinConns, control.MaxConns = 2, 2
 	config.AfterConnect = db.vetted(config.AfterConnect)
+	conn.Tracer = make(turnstile, openingAtOnce)
 
 	if db.pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
 		db.unwatch()
