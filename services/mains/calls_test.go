@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,26 +22,33 @@ import (
 	"github.com/regent/regent/services/sessions"
 )
 
-// keepCalling writes, reads, launches and follows output without a break. The
+// keepCalling writes, reads, launches and follows output, call after call. The
 // first function waits for a whole further round. The second stops, and checks
 // that no call failed and each took effect once.
 func keepCalling(t *testing.T, c *regenttest.Cluster) (awaitRound, check func()) {
 	var rounds atomic.Int64
+	const writes = 8                         // in a round, which has one launch
+	pace := time.Tick(25 * time.Millisecond) // leaves the processor to the mains
 	round := func(ctx context.Context) error {
-		name := api.NewID()
-		if _, err := client.Post[projects.Project](ctx, c.Client, client.Path("projects"), projects.New{Name: api.Name(name)}); err != nil {
-			return err
-		}
-		if _, err := client.Get[projects.Project](ctx, c.Client, client.Path("projects", name)); err != nil {
-			return err
+		var name string
+		for range writes {
+			<-pace
+			name = api.NewID()
+			if _, err := client.Post[projects.Project](ctx, c.Client, client.Path("projects"), projects.New{Name: api.Name(name)}); err != nil {
+				return err
+			}
+			if _, err := client.Get[projects.Project](ctx, c.Client, client.Path("projects", name)); err != nil {
+				return err
+			}
 		}
 		s, err := client.Post[sessions.Session](ctx, c.Client, client.Path("sessions"), sessions.New{Machine: "m1", Command: []string{"echo", name}})
 		if err != nil {
 			return err
 		}
 		var out strings.Builder
-		err = c.Client.CopyOutput(ctx, s.ID, true, &out, func(string) {})
-		assert.Equal(t, name, strings.TrimSpace(out.String()))
+		if err = c.Client.CopyOutput(ctx, s.ID, true, &out, func(string) {}); err == nil {
+			assert.Equal(t, name, strings.TrimSpace(out.String()))
+		}
 		return err
 	}
 	calling, stop := context.WithCancel(t.Context())
@@ -57,7 +65,7 @@ func keepCalling(t *testing.T, c *regenttest.Cluster) (awaitRound, check func())
 		}, func() {
 			stop()
 			caller.Wait()
-			assert.EqualValues(t, rounds.Load(), c.Count(`SELECT count(*) FROM projects`))
+			assert.EqualValues(t, writes*rounds.Load(), c.Count(`SELECT count(*) FROM projects`))
 			assert.EqualValues(t, rounds.Load(), c.Count(`SELECT count(*) FROM sessions`))
 		}
 }

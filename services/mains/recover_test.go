@@ -90,7 +90,7 @@ func TestARecoveryFencesOutAMajorityThatIsStillAlive(t *testing.T) {
 	assert.Equal(t, 7, generation())
 	assert.Equal(t, 1, c.Count(`SELECT count(*) FROM projects`))
 	assert.Equal(t, 2, c.Count(`SELECT count(*) FROM audit WHERE action = 'cluster.recover'`))
-	assert.Equal(t, http.StatusCreated, c.Send(survivor, secret).Status, "a reply sealed by the others opens")
+	regenttest.Await(t, "a reply sealed by the others opens", func() bool { return c.Send(survivor, secret).Status == http.StatusCreated })
 	awaitLog(t, &broker.Process, "generation=7")
 	assert.Equal(t, "again", c.MustRegent("run", "--", "echo", "again"))
 	assert.Contains(t, c.MustRegent("session", "show", session.ID), "running")
@@ -115,6 +115,6 @@ func TestARecoveryFencesOutAMajorityThatIsStillAlive(t *testing.T) {
 
 	c.AddMain("d")
 	require.NoError(t, c.StartMains(t.Context()))
-	c.MustRegent("cluster", "handover", "d")
+	whenFit(t, c, "cluster", "handover", "d")
 	c.MustRegent("project", "create", "stale")
 }

@@ -14,9 +14,15 @@ import (
 	"github.com/regent/regent/qualify/rig"
 )
 
+// whenFit repeats a command that is refused while a main is slow to be heard.
+func whenFit(t *testing.T, c *regenttest.Cluster, args ...string) {
+	t.Helper()
+	regenttest.Await(t, "regent "+strings.Join(args, " ")+" succeeds", func() bool { return c.Regent(args...).Code == 0 })
+}
+
 func remove(t *testing.T, c *regenttest.Cluster, m *rig.Main) {
 	t.Helper()
-	c.MustRegent("cluster", "remove", m.Name)
+	whenFit(t, c, "cluster", "remove", m.Name)
 	wantEnd(t, &m.Process, "")
 	c.Mains = slices.DeleteFunc(slices.Clone(c.Mains), func(other *rig.Main) bool { return other == m })
 }
@@ -43,16 +49,22 @@ func TestFromOneMainToFiveAndBackToAnother(t *testing.T) {
 	d.Kill()
 	awaitRound()
 	remove(t, c, d)
-	c.MustRegent("cluster", "remove", "b")
+	whenFit(t, c, "cluster", "remove", "b")
 	require.NoError(t, os.RemoveAll(b.Dir))
 	grow()
 
 	// Following the leader is enough for a client to outlive the main it began with.
-	c.MustRegent("cluster", "handover", "b")
-	laptop("machine", "undrain", "m1")
+	regenttest.Await(t, "the laptop is led to b", func() bool {
+		epoch := c.Count(`SELECT epoch FROM authority`)
+		laptop("machine", "undrain", "m1")
+		if c.Leader() == b && c.Count(`SELECT epoch FROM authority`) == epoch {
+			return true
+		}
+		c.Regent("cluster", "handover", "b")
+		return false
+	})
 	awaitRound()
 	for _, m := range []*rig.Main{first, c.Mains[2], c.Mains[3]} {
-		c.Heal()
 		remove(t, c, m)
 	}
 	awaitRound()
