@@ -75,6 +75,7 @@ func TestASynchronousStandbyTakesOverWithNothingLost(t *testing.T) {
 	assert.Regexp(t, `Database: ok at .*\n  - the database is a single point of failure`, c.MustRegent("cluster", "status"))
 
 	acknowledged := load.Stop()
+	assert.Zero(t, load.GaveUp.Load())
 	assert.Equal(t, acknowledged, postgrestest.Ask[int](third, `SELECT count(*) FROM projects`))
 	assert.Equal(t, acknowledged, postgrestest.Ask[int](third, `SELECT count(*) FROM audit WHERE action = 'project.create' AND refusal = ''`))
 }

@@ -1,6 +1,8 @@
 package regenttest
 
 import (
+	"errors"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,9 +15,10 @@ import (
 	"github.com/regent/regent/services/projects"
 )
 
-// Load is clients that create projects until it is stopped. A call that fails,
-// fails the test.
+// Load is clients that create projects until it is stopped. A refusal fails the test.
 type Load struct {
+	GaveUp atomic.Int64 // calls for which an outage was too long
+
 	c       *Cluster
 	writers sync.WaitGroup
 	over    atomic.Bool
@@ -31,8 +34,7 @@ func (c *Cluster) StartLoad(clients int) *Load {
 	for range clients {
 		l.writers.Go(func() {
 			for tick := time.Tick(10 * time.Millisecond); !l.over.Load(); <-tick {
-				_, err := client.Post[projects.Project](c.t.Context(), c.Client, client.Path("projects"), projects.New{Name: api.Name(api.NewID())})
-				if !assert.NoError(c.t, err) {
+				if err := l.write(); c.t.Context().Err() != nil || !assert.NoError(c.t, err) {
 					return
 				}
 				l.mu.Lock()
@@ -42,6 +44,22 @@ func (c *Cluster) StartLoad(clients int) *Load {
 		})
 	}
 	return l
+}
+
+// write outlasts the client's patience, as a person would: by looking and repeating.
+func (l *Load) write() error {
+	name := projects.New{Name: api.Name(api.NewID())}
+	for unknown := false; ; l.GaveUp.Add(1) {
+		_, err := client.Post[projects.Project](l.c.t.Context(), l.c.Client, client.Path("projects"), name)
+		if problem, ok := errors.AsType[*api.Problem](err); ok && unknown && problem.Status == http.StatusConflict {
+			return nil
+		}
+		outage, ok := errors.AsType[*client.OutageError](err)
+		if !ok || l.c.t.Context().Err() != nil {
+			return err
+		}
+		unknown = unknown || outage.Unknown
+	}
 }
 
 func (l *Load) since(t time.Time) []time.Time {

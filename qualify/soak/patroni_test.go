@@ -192,7 +192,7 @@ func BenchmarkPatroni(b *testing.B) {
 	primary, _ := awaitWhole(b, machines)
 	acknowledged := load.Stop()
 	stored := postgrestest.Value[int](b, postgrestest.Connect(b, at(machines[primary])), `SELECT count(*) FROM projects`)
-	fmt.Printf("%d writes were acknowledged, and %d are stored\n", acknowledged, stored)
+	fmt.Printf("%d writes were acknowledged, and %d are stored; %d calls had to be made again\n", acknowledged, stored, load.GaveUp.Load())
 	assert.Equal(b, acknowledged, stored)
 	c.AwaitSession(session, "running")
 }

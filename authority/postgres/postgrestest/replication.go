@@ -131,10 +131,10 @@ func AwaitCommit(t testing.TB, url string) time.Time {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
 	var conn *pgx.Conn
-	for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
 		if conn == nil || conn.IsClosed() {
 			conn, _ = pgx.Connect(ctx, url) // it may be restarting
-		} else if _, err := conn.Exec(ctx, `SELECT pg_logical_emit_message(true, 'probe', '')`); err == nil {
+		} else if tag, err := conn.Exec(ctx, `SELECT pg_logical_emit_message(true, 'probe', '') WHERE NOT pg_is_in_recovery()`); err == nil && tag.RowsAffected() == 1 {
 			defer conn.Close(ctx)
 			return time.Now()
 		}
