@@ -158,6 +158,7 @@ func TestALaggingStandbyIsPromoted(t *testing.T) {
 	})
 
 	t.Log("The copy that has the lost commits is now the one that is behind")
+	assert.Greater(t, c.Count(`SELECT mark FROM authority`), int(plan.Loss.Recorded)+1000, "and was from the first moment")
 	primary.Start()
 	standby.Crash()
 	awaitState(t, c, "behind")
