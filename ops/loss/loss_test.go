@@ -78,7 +78,9 @@ func TestALaggingStandbyIsPromoted(t *testing.T) {
 	c.MustRegent("schedule", "create", "often", "--machine", "m1", "--cron", "@every 1s", "--missed", "all", "--overlap", "allow", "--", "sh", "-c", `echo $REGENT_SCHEDULED_AT >> `+ran)
 	c.Brokers[0].Stop()
 	pending := c.Launch("sh", "-c", "echo pending >> "+ran).ID
-	regenttest.Await(t, "the standby has all that", func() bool { return postgrestest.Ask[bool](standby, `SELECT EXISTS (SELECT FROM sessions WHERE id = $1)`, pending) })
+	regenttest.Await(t, "the standby has all that", func() bool {
+		return postgrestest.Ask[bool](standby, `SELECT EXISTS (SELECT FROM sessions WHERE id = $1)`, pending)
+	})
 	standby.Follow(nil)
 
 	t.Log("What the standby misses: a launch, its end, schedule runs, a site, a session and a revocation")
@@ -177,12 +179,14 @@ func TestAnOlderCopyIsHeldAndAnotherDatabaseCannotBeAccepted(t *testing.T) {
 		regenttest.Await(t, "the database is "+state, func() bool { return strings.Contains(c.Regent("cluster", "status").Stdout, "Database: "+state) })
 	}
 	c.MustRegent("project", "create", "kept")
+	regenttest.Post[any](c, client.Path("secrets"), map[string]string{"name": "KEPT", "value": "correct horse"})
 	a.Stop()
 	name := c.DB.Config().Database
 	_, err := c.DB.Exec(t.Context(), `CREATE DATABASE `+name+`_copy TEMPLATE `+name)
 	require.NoError(t, err)
 	restartOn(c.DatabaseURL, "ok")
 	c.MustRegent("project", "create", "lost")
+	c.MustRegent("secret", "rotate-key")
 	awaitMarks(t, c)
 
 	empty := postgrestest.URL(t)
@@ -190,8 +194,14 @@ func TestAnOlderCopyIsHeldAndAnotherDatabaseCannotBeAccepted(t *testing.T) {
 	assert.Contains(t, c.Regent(host...).Stderr, "it is empty")
 	assert.Zero(t, postgrestest.Value[int](t, postgrestest.Connect(t, empty), `SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`))
 
-	restartOn(strings.Replace(c.DatabaseURL, name, name+"_copy", 1), "behind")
+	older := strings.Replace(c.DatabaseURL, name, name+"_copy", 1)
+	sealedBy := func(url string) string {
+		return postgrestest.Value[string](t, postgrestest.Connect(t, url), `SELECT substr(value, 1, 5)::text FROM secrets`)
+	}
+	require.NotEqual(t, sealedBy(c.DatabaseURL), sealedBy(older))
+	restartOn(older, "behind")
 	c.MustRegent(host...)
+	assert.Equal(t, sealedBy(c.DatabaseURL), sealedBy(older), "the rotation is made good")
 	c.MustRegent("project", "create", "lost")
 	assert.Contains(t, c.MustRegent("project", "list"), "kept")
 	assert.Contains(t, c.MustRegent("inbox", "list"), "database.loss")
