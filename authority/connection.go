@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"time"
 
@@ -27,7 +28,12 @@ var errCutShort = fmt.Errorf("%w: its wait for a synchronous standby was cancell
 // supervise prepares a pool for a database that fails over, and starts watching
 // its hosts until db.unwatch is called.
 func (db *DB) supervise(config *pgxpool.Config) {
-	db.hosts = newHosts(&config.ConnConfig.Config)
+	db.hosts = newHosts(&config.ConnConfig.Config, func() uint64 {
+		if node := db.node.Load(); node != nil {
+			return node.Mark().Count
+		}
+		return math.MaxUint64
+	})
 	ctx, stop := context.WithCancel(context.Background())
 	stopped := make(chan struct{})
 	go func(config *pgx.ConnConfig) {

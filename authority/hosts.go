@@ -34,8 +34,9 @@ var errNoPrimary = errors.New("no host takes writes")
 // So each host is watched over a connection of its own, and leaving one cuts
 // every connection to it. The choice only saves time; the fence judges it.
 type hosts struct {
-	changed cluster.Signal // a host has answered
-	moved   cluster.Signal
+	recorded func() uint64  // Raft's mark
+	changed  cluster.Signal // a host has answered
+	moved    cluster.Signal
 
 	mu        sync.Mutex
 	all       []*host
@@ -61,12 +62,16 @@ type sighting struct {
 
 func (s sighting) writable() bool { return !s.at.IsZero() && s.refusal == nil }
 
-func byProgress(a, b *host) int {
-	return cmp.Or(cmp.Compare(a.mark, b.mark), cmp.Compare(a.timeline, b.timeline))
+// progress orders hosts. Marks past the recorded one do not count: a primary that
+// has lost its standbys shows commits that were never acknowledged.
+func progress(recorded uint64) func(a, b *host) int {
+	return func(a, b *host) int {
+		return cmp.Or(cmp.Compare(min(a.mark, recorded), min(b.mark, recorded)), cmp.Compare(a.timeline, b.timeline))
+	}
 }
 
-func newHosts(config *pgconn.Config) *hosts {
-	hs := &hosts{}
+func newHosts(config *pgconn.Config, recorded func() uint64) *hosts {
+	hs := &hosts{recorded: recorded}
 	hs.stay, hs.leave = context.WithCancel(context.Background())
 	for _, route := range append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...) {
 		_, name := pgconn.NetworkAddress(route.Host, route.Port)
@@ -139,6 +144,7 @@ func (hs *hosts) note(h *host, s sighting) {
 		hs.outranked = time.Time{}
 		return
 	}
+	byProgress := progress(hs.recorded())
 	best := slices.MaxFunc(fit, byProgress)
 	if slices.Contains(fit, hs.chosen) {
 		if byProgress(hs.chosen, best) == 0 {

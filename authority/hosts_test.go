@@ -13,7 +13,8 @@ import (
 func TestWhichHostIsChosen(t *testing.T) {
 	config, err := pgconn.ParseConfig("postgres://127.0.0.1:1,127.0.0.1:2/regent?sslmode=prefer")
 	require.NoError(t, err)
-	hs := newHosts(config)
+	recorded := uint64(1)
+	hs := newHosts(config, func() uint64 { return recorded })
 	require.Len(t, hs.all, 2, "a host's ways in, with TLS and without, are one host")
 	a, b, now := hs.all[0], hs.all[1], time.Unix(1, 0)
 	// after has each host that is given say the same for a while.
@@ -34,10 +35,11 @@ func TestWhichHostIsChosen(t *testing.T) {
 	assert.Same(t, b, after(time.Minute, says{a: standby}), "silence alone moves nobody")
 	assert.Same(t, b, after(lookEvery, says{b: {mark: 1, timeline: "1"}}))
 	assert.Same(t, b, after(markEvery, says{a: {mark: 1, timeline: "2"}, b: {mark: 1, timeline: "1"}}), "a standby is promoted by mistake")
+	recorded = 2
 	assert.Same(t, b, after(time.Minute, says{a: {mark: 1, timeline: "2"}, b: {mark: 2, timeline: "1"}}), "and the primary commits")
 	require.NoError(t, stay.Err())
 
-	assert.Same(t, a, after(time.Second, says{a: {mark: 2, timeline: "2"}, b: {mark: 2, timeline: "1"}}), "the old primary commits no more")
+	assert.Same(t, a, after(time.Second, says{a: {mark: 2, timeline: "2"}, b: {mark: 3, timeline: "1"}}), "the old primary's commits are acknowledged no more")
 	require.Error(t, stay.Err(), "its connections are cut")
 	assert.Same(t, b, after(time.Second, says{b: {mark: 1, timeline: "1"}}), "the chosen one is silent")
 	assert.Same(t, a, after(time.Second, says{a: {mark: 2, timeline: "1"}, b: {mark: 1, timeline: "2"}}), "the copy that has the commits is back")

@@ -31,14 +31,19 @@ func (j *job) prepare(ctx context.Context, tx *authority.Tx, old, keys *cluster.
 		return err
 	}
 	backup.Restored(tx, j.manifest)
-	identity.Restored(tx)
-	people.Restored(tx)
-	sessions.Restored(tx)
+	restored(tx)
 	tx.Audit(authority.Entry{Actor: "host", Action: "backup.restore", Subject: string(j.Backup)})
 	if err := j.state.Plan.apply(ctx, tx, j.recorded); err != nil || !j.Replacement {
 		return err
 	}
 	return j.state.Plan.replace(ctx, tx, old, keys, j.KeepMachines)
+}
+
+// restored is what any database needs that has gone back in time.
+func restored(tx *authority.Tx) {
+	identity.Restored(tx)
+	people.Restored(tx)
+	sessions.Restored(tx)
 }
 
 // replace takes away all that the old cluster, or whoever has its keys, could use.

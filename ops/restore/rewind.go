@@ -6,9 +6,6 @@ import (
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/ops/backup/record"
-	"github.com/regent/regent/services/identity"
-	"github.com/regent/regent/services/people"
-	"github.com/regent/regent/services/sessions"
 	"github.com/regent/regent/services/vault"
 )
 
@@ -18,9 +15,7 @@ func Rewind(ctx context.Context, tx *authority.Tx, keys *cluster.Keyring, revoca
 	if _, err := vault.Restored(ctx, tx, keys); err != nil { // a rotation may be lost
 		return nil, err
 	}
-	identity.Restored(tx)
-	people.Restored(tx)
-	sessions.Restored(tx)
+	restored(tx)
 	var p Plan
 	if err := p.apply(ctx, tx, record.Record{Revocations: revocations}); err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 
 // BenchmarkDatabasePromotion times from the first commit that a promoted standby
 // takes to the first write that Regent acknowledges to its own client. The
-// promotion comes up to three seconds after the fault.
+// promotion comes up to two seconds after the fault.
 func BenchmarkDatabasePromotion(b *testing.B) {
 	port := regenttest.Ports(b)
 	primary := postgrestest.StartPrimary(b, port)
@@ -35,7 +35,7 @@ func BenchmarkDatabasePromotion(b *testing.B) {
 			c.Heal()
 			load.AwaitWrites()
 			fault.harm(primary)
-			time.Sleep(100*time.Millisecond + rand.N(2900*time.Millisecond))
+			time.Sleep(100*time.Millisecond + rand.N(1900*time.Millisecond))
 			standby.Promote()
 			took := load.Resumed(postgrestest.AwaitCommit(b, postgrestest.URLOf(standby)))
 			primary.Crash()
