@@ -175,6 +175,9 @@ func (s *sessions) output(ctx context.Context, in link.OutputRequest) (link.Outp
 	if err != nil {
 		return link.Output{}, err
 	}
+	if in.Last > 0 {
+		in.Offset = max(in.Offset, folder.OutputEnd()-in.Last)
+	}
 	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(in.WaitSeconds)*time.Second, maxOutputWait))
 	defer cancel()
 	for {

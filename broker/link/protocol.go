@@ -179,6 +179,7 @@ type OutputRequest struct {
 	ID          string `json:"id"`
 	Offset      int64  `json:"offset"`
 	WaitSeconds int    `json:"wait_seconds"`
+	Last        int64  `json:"last,omitzero"` // begin at most this many bytes before the end
 }
 
 // Output is a run of the bytes that a session's terminal was sent.

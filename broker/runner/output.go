@@ -44,6 +44,16 @@ func (f Folder) ReadOutput(offset int64) (int64, []byte, error) {
 	}
 }
 
+// OutputEnd returns the offset that follows the output, or 0 if none can be found.
+func (f Folder) OutputEnd() int64 {
+	_, newest, _ := f.segments()
+	file, err := os.Stat(f.segment(newest))
+	if err != nil {
+		return 0
+	}
+	return newest*segmentSize + file.Size()
+}
+
 func (f Folder) segments() (oldest, newest int64, _ error) {
 	entries, err := os.ReadDir(string(f))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

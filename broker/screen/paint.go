@@ -38,7 +38,10 @@ func (f *Filter) Paint(capture string) ([]byte, error) {
 	return fmt.Appendf(out, "\x1b[%d;%dH%s", y+1, x+1, f.state()), nil
 }
 
+// blank empties the screen.
+const blank = "\x1b[H\x1b[J"
+
 // draw leaves out empty lines at the end, which would scroll a lower terminal.
 func draw(out []byte, lines []string) []byte {
-	return fmt.Appendf(out, "\x1b[H\x1b[J%s\x1b[m\x0f", strings.TrimRight(strings.Join(lines, "\r\n"), "\r\n"))
+	return fmt.Appendf(out, blank+"%s\x1b[m\x0f", strings.TrimRight(strings.Join(lines, "\r\n"), "\r\n"))
 }

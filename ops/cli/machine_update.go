@@ -62,16 +62,9 @@ func (a *app) machineLabel() *cobra.Command {
 
 // parseLabels reads KEY=VALUE pairs, given apart or joined by commas.
 func parseLabels(args []string) (machines.Labels, error) {
-	labels := machines.Labels{}
-	for _, pair := range strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' }) {
-		left, right, _ := strings.Cut(pair, "=")
-		key, value := api.NewName(left), api.NewName(right)
-		if key == "" || value == "" {
-			return nil, usagef("the label %q must be KEY=VALUE", pair)
-		} else if other, given := labels[key]; given && other != value {
-			return nil, usagef("the label %s is given as both %s and %s", key, other, value)
-		}
-		labels[key] = value
+	labels, err := machines.ParseLabels(strings.Join(args, ","))
+	if err != nil {
+		return nil, usagef("%w", err)
 	}
 	return labels, nil
 }

@@ -111,16 +111,9 @@ func (a *app) readImport(path string, project api.Name, literal bool) (in vault.
 	if err != nil {
 		return in, err
 	}
-	for _, v := range variables {
-		secret := vault.New{Name: v.Name, Setting: vault.Setting{Value: v.Value, Variable: v.Name}}
-		if project != "" {
-			secret.Name, secret.Projects = string(project)+"."+v.Name, []api.Name{project}
-		}
-		if v.Value == "" {
-			a.note(v.Name + " is empty, and is left out")
-		} else {
-			in.Secrets = append(in.Secrets, secret)
-		}
+	in, empty := vault.NewImport(variables, project)
+	for _, name := range empty {
+		a.note(name + " is empty, and is left out")
 	}
 	if len(in.Secrets) == 0 {
 		return in, errors.New("it gives no variable a value")

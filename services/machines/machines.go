@@ -87,6 +87,7 @@ func (s *Service) Routes() []api.Route {
 		api.Write("machine.invite", api.Spec{Pattern: "POST /api/v1/machines/invitations", Summary: "Invite a machine", Access: api.Owner, Sensitive: true, Status: http.StatusCreated}, s.invite),
 		api.Write("machine.enroll", api.Spec{Pattern: "POST /api/v1/machines", Summary: "Enrol as a machine, with an invitation", Access: api.Public, Status: http.StatusCreated}, s.enroll),
 		api.Read(api.Spec{Pattern: "GET /api/v1/machines", Summary: "List machines by name", Access: api.Viewer}, s.list),
+		api.Read(api.Spec{Pattern: "GET /api/v1/machine-counts", Summary: "Count machines, and those that are online", Access: api.Viewer}, s.counts),
 		api.Read(api.Spec{Pattern: "GET /api/v1/machines/{name}", Summary: "Show a machine", Access: api.Viewer}, s.show),
 		api.Write("machine.update", api.Spec{Pattern: "PATCH /api/v1/machines/{name}", Summary: "Label or drain a machine, or plan its downtime", Access: api.Owner}, s.update),
 		api.Write("machine.renew", api.Spec{Pattern: "POST /api/v1/machines/{name}/renew", Summary: "Replace a machine's key now", Access: api.Owner}, s.renewNow),

@@ -36,11 +36,12 @@ type Schedule struct {
 	Session  sessions.New `json:"session" db:"-"` // without its environment
 	EnvNames []string     `json:"env_names"`
 	plan.Policy
-	State     State       `json:"state" jsonschema:"enum=active,enum=paused,enum=disabled,enum=held,enum=done"`
-	Reason    string      `json:"reason,omitempty"`
-	NextRuns  []time.Time `json:"next_runs"`
-	LastRun   *Run        `json:"last_run,omitempty"`
-	CreatedAt time.Time   `json:"created_at"`
+	State      State       `json:"state" jsonschema:"enum=active,enum=paused,enum=disabled,enum=held,enum=done"`
+	Reason     string      `json:"reason,omitempty"`
+	NextRuns   []time.Time `json:"next_runs"`
+	LastRun    *Run        `json:"last_run,omitempty"`
+	RecentRuns []Run       `json:"recent_runs,omitempty" db:"-"` // only where a list is asked for them
+	CreatedAt  time.Time   `json:"created_at"`
 }
 
 type ref struct {
@@ -49,11 +50,6 @@ type ref struct {
 
 func noSuchSchedule(name api.Name) *api.Problem {
 	return api.NotFound("no schedule is named %.64q; `regent schedule list` shows them", name)
-}
-
-func list(ctx context.Context, c *api.Call, page api.Page) (api.List[Schedule], error) {
-	found, err := read(ctx, c.DB, `name > $1 AND ($2 = '' OR person_id = $2) ORDER BY name LIMIT $3`, page.Cursor, c.Caller.SeesOnly(), page.Fetch())
-	return api.NewList(found, page, func(s Schedule) string { return string(s.Name) }), err
 }
 
 func show(ctx context.Context, c *api.Call, in ref) (Schedule, error) {

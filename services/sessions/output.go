@@ -22,6 +22,7 @@ type outputRequest struct {
 	ID     api.Name `param:"id" json:"-"`
 	Offset int64    `param:"offset" json:"-" validate:"min=0"`
 	Wait   int      `param:"wait" json:"-" validate:"min=0,max=60"` // seconds
+	Last   int64    `param:"last" json:"-" validate:"min=0"`        // bytes
 }
 
 // Reach returns this main's link to a session's machine, or a problem.
@@ -54,7 +55,7 @@ func (s *Service) output(ctx context.Context, c *api.Call, in outputRequest) (li
 	defer cancel()
 	var out link.Output
 	if conn, err = conn.Bulk(ctx); err == nil {
-		out, err = link.ReadOutput.Call(ctx, conn, link.OutputRequest{ID: session.ID, Offset: in.Offset, WaitSeconds: in.Wait})
+		out, err = link.ReadOutput.Call(ctx, conn, link.OutputRequest{ID: session.ID, Offset: in.Offset, WaitSeconds: in.Wait, Last: in.Last})
 	}
 	if err != nil {
 		return link.Output{}, api.Errorf(http.StatusBadGateway, "machine %s did not give the output: %v", session.Machine, err)

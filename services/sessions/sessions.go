@@ -111,6 +111,7 @@ func (s *Service) Routes() []api.Route {
 	return []api.Route{
 		api.Write("session.create", api.Spec{Pattern: "POST /api/v1/sessions", Summary: "Start a session", Access: api.Operator, Status: http.StatusCreated}, s.create),
 		api.Read(api.Spec{Pattern: "GET /api/v1/sessions", Summary: "List sessions, newest first", Access: api.Viewer}, s.list),
+		api.Read(api.Spec{Pattern: "GET /api/v1/session-counts", Summary: "Count the sessions that have yet to end", Access: api.Viewer}, s.counts),
 		api.Read(api.Spec{Pattern: "GET /api/v1/sessions/{id}", Summary: "Show a session", Access: api.Viewer}, s.show),
 		api.Read(api.Spec{Pattern: "GET /api/v1/sessions/{id}/output", Summary: "Read a session's output", Access: api.Viewer}, s.output),
 		api.Read(api.Spec{Pattern: "GET /api/v1/sessions/{id}/changes", Summary: "Compare a session's worktree with its merge base", Access: api.Viewer}, s.changes),

@@ -25,6 +25,7 @@ type Service struct{ Sessions *sessions.Service }
 func (s *Service) Routes() []api.Route {
 	return []api.Route{
 		api.Socket("", api.Spec{Pattern: "GET /api/v1/sessions/{id}/view", Summary: "Watch a session's terminal", Access: api.Viewer}, s.view),
+		api.Read(api.Spec{Pattern: "GET /api/v1/sessions/{id}/screen", Summary: "Read a session's screen as text", Access: api.Viewer}, s.screen),
 		api.Socket("session.attach", api.Spec{Pattern: "GET /api/v1/sessions/{id}/terminal", Summary: "Work in a session's terminal", Access: api.Operator}, s.attach),
 		api.Write("session.send", api.Spec{Pattern: "POST /api/v1/sessions/{id}/input", Summary: "Type into a session", Access: api.Operator}, s.send),
 		api.Socket("session.forward", api.Spec{Pattern: "GET /api/v1/sessions/{id}/ports/{port}", Summary: "Connect to a session's port", Access: api.Operator}, s.forward),
