@@ -4,6 +4,7 @@ CADDY = ops/setup/conda caddy 2.11.2
 NOMAD = ops/setup/conda nomad 1.11.3
 WEED = ops/setup/conda seaweedfs 4.18 weed
 TEMPL = ops/setup/tool templ github.com/a-h/templ/cmd/templ@v0.3.1118
+NPM = ui/node_modules/.package-lock.json
 
 # Narrow a run: make test PACKAGES=./cluster RUN=Removed, or make bench BENCH=Failover.
 PACKAGES ?= ./...
@@ -12,8 +13,13 @@ BENCH ?= .
 
 .PHONY: generate check-ui build demo test lint bench soak runtime
 
-build:
-	CGO_ENABLED=0 go build -o bin/regent .
+build: $(NPM)
+	CGO_ENABLED=0 go build -tags xterm -o bin/regent .
+
+# xterm.js for the dashboard's terminal, and what checks the dashboard.
+$(NPM): ui/package-lock.json
+	@ops/setup/need npm
+	cd ui && npm ci --ignore-scripts --no-audit --no-fund
 
 runtime:
 	@ops/setup/need postgresql tmux git
@@ -22,9 +28,9 @@ demo: runtime build
 	@exec bin/regent demo
 
 # The race detector needs a C compiler. The product does not.
-test: runtime
+test: runtime $(NPM)
 	@ops/setup/need gcc libc6-dev bind9 prometheus chromium pgbouncer
-	go build -race -ldflags=-w -o bin/race/regent .
+	go build -tags xterm -race -ldflags=-w -o bin/race/regent .
 	WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
 
 lint:
@@ -35,10 +41,9 @@ generate:
 	"$$($(TEMPL))" generate -path ui -include-version=false
 
 # The committed templates are the generated ones, and the browser's script is typed.
-check-ui: generate
+check-ui: generate $(NPM)
 	git diff --exit-code -- 'ui/*_templ.go'
-	@ops/setup/need npm
-	cd ui && npm ci --ignore-scripts --no-audit --no-fund && npx tsc
+	cd ui && npx tsc
 
 bench: runtime build
 	@ops/setup/need iproute2 openssh-server openssh-client restic python3

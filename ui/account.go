@@ -1,9 +1,10 @@
 package ui
 
 import (
+	"cmp"
 	"net/http"
-	"net/url"
-	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/a-h/templ"
 
@@ -12,49 +13,36 @@ import (
 	"github.com/regent/regent/services/people/signin"
 )
 
-type accountView struct {
-	Me people.Me
-	signin.Account
-	Logins, Tokens api.List[people.Credential]
-	Notice         string
+func showAccount(v *visit) error {
+	account := load[signin.Account](v, "/account")
+	way := func(name, about, verb, href string) row {
+		return cells(href, join(text(name), aside(about)), actions(open(api.Viewer, verb, href).about(strings.ToLower(name))))
+	}
+	theme := func(label, value string) action {
+		return action{Label: label, Href: "/preferences?theme=" + value, Post: true, Style: choose(themeCookie.Get(v.r) == value, "primary", "")}
+	}
+	return v.page(head{Title: "Account", Lead: "You are " + string(v.me.Name) + ", with the role " + string(v.me.Role) + "."},
+		panel("Signing in", grid([]string{"With", "Actions"}, []row{
+			way("Password", "Asked for together with a code.", "Change", "/account/password"),
+			way("Authenticator", "The app that shows your codes.", "Replace", "/account/authenticator"),
+			way("Recovery codes", strconv.Itoa(account.RecoveryCodesLeft)+" left.", "Renew", "/account/recovery-codes"),
+		})),
+		panel("Passkeys", table("Passkey,For,Added,Actions", account.Passkeys, "Sign in with a fingerprint, a face or a security key.", func(p signin.Passkey) row {
+			return cells(p.ID, text(p.Name), text(p.Origin), ago(&p.CreatedAt), actions(open(api.Viewer, "Remove", path("account", "passkeys", p.ID, "remove")).danger().about(p.Name)))
+		}), open(api.Viewer, "Add a passkey", "/account/passkey")),
+		panel("Logins", v.credentialTable(people.KindLogin, load[api.List[people.Credential]](v, "/logins?limit=1000").Items)),
+		panel("API tokens", v.credentialTable(people.KindToken, load[api.List[people.Credential]](v, "/tokens?limit=1000").Items),
+			open(api.Viewer, "Approve a CLI", "/cli"), open(api.Viewer, "New token", "/new/token")),
+		panel("Theme in this browser", actions(theme("As the system", ""), theme("Light", "light"), theme("Dark", "dark"))),
+	)
 }
 
-// notices are chosen by the address, which therefore cannot put words on a page.
-var notices = map[string]string{
-	"passkey":       "The passkey is added.",
-	"password":      "Your password is changed, and your other logins have ended.",
-	"authenticator": "Your authenticator is replaced.",
-}
-
-// revocable maps what the account page lists to its place in the API.
-var revocable = map[string]string{"login": "/logins/", "token": "/tokens/", "passkey": "/account/passkeys/"}
-
-func showAccount(v *visit) (err error) {
-	a := accountView{Notice: notices[v.field("changed")]}
-	if a.Me, err = get[people.Me](v, "/me"); err != nil {
-		return err
-	}
-	if a.Account, err = get[signin.Account](v, "/account"); err != nil {
-		return err
-	}
-	for path, list := range map[string]*api.List[people.Credential]{"/logins": &a.Logins, "/tokens": &a.Tokens} {
-		if *list, err = get[api.List[people.Credential]](v, path+"?limit=1000"); err != nil {
-			return err
-		}
-		slices.SortFunc(list.Items, func(a, b people.Credential) int { return b.CreatedAt.Compare(a.CreatedAt) })
-	}
-	return v.show(accountPage(a))
-}
-
-func revoke(v *visit) error {
-	path, ok := revocable[v.field("kind")]
-	if !ok {
-		return api.Invalid("kind must be login, token or passkey")
-	}
-	if _, err := send[api.None](v, http.MethodDelete, path+url.PathEscape(v.field("id")), nil); err != nil {
-		return err
-	}
-	return v.redirect("/account")
+func removePasskey(v *visit) error {
+	id := v.param("id")
+	key := find(load[signin.Account](v, "/account").Passkeys, func(p signin.Passkey) bool { return p.ID == id })
+	return v.ask(form{Title: "Remove the passkey “" + cmp.Or(key.Name, id) + "”?", Lead: "It will no longer sign you in.", Verb: "Remove", Back: "/account", Danger: true, Sensitive: true}, func() error {
+		return v.change(http.MethodDelete, path("account", "passkeys", id), nil, "/account")
+	})
 }
 
 func (v *visit) showSensitive(form templ.Component) error {

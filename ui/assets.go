@@ -9,7 +9,7 @@ import (
 	"io/fs"
 	"mime"
 	"net/http"
-	"path"
+	"path/filepath"
 	"strings"
 	"sync"
 )
@@ -18,46 +18,64 @@ import (
 var static embed.FS
 
 type asset struct {
-	version        string // in its URL, so that a browser can keep it for good
-	plain, gzipped []byte
+	plain   []byte
+	gzipped func() []byte
 }
 
 // assets is prepared on first use, since the binary is also the CLI. Nothing in
-// it can fail: it reads from and writes to memory.
-var assets = sync.OnceValue(func() map[string]asset {
-	all := map[string]asset{}
-	entries, _ := fs.ReadDir(static, "static")
-	for _, entry := range entries {
-		plain, _ := static.ReadFile("static/" + entry.Name())
-		var gzipped bytes.Buffer
-		zip, _ := gzip.NewWriterLevel(&gzipped, gzip.BestCompression)
-		_, _ = zip.Write(plain)
-		_ = zip.Close()
-		sum := sha256.Sum256(plain)
-		all[entry.Name()] = asset{hex.EncodeToString(sum[:6]), plain, gzipped.Bytes()}
+// it can fail: it reads from and writes to memory. The version is in their URLs,
+// so that a browser can keep them for good; it is one for all, so that scripts
+// can import each other.
+var assets = sync.OnceValues(func() (all map[string]asset, version string) {
+	all = map[string]asset{}
+	sum := sha256.New()
+	for _, files := range []embed.FS{static, xterm} {
+		_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, _ error) error {
+			if !entry.IsDir() {
+				plain, _ := files.ReadFile(name)
+				all[entry.Name()] = asset{plain, sync.OnceValue(func() []byte { return compress(plain) })}
+				sum.Write(plain)
+			}
+			return nil
+		})
 	}
-	return all
+	return all, hex.EncodeToString(sum.Sum(nil)[:6])
 })
 
-func assetURL(name string) string { return "/static/" + assets()[name].version + "/" + name }
+func compress(plain []byte) []byte {
+	var gzipped bytes.Buffer
+	zip, _ := gzip.NewWriterLevel(&gzipped, gzip.BestCompression)
+	_, _ = zip.Write(plain)
+	_ = zip.Close()
+	return gzipped.Bytes()
+}
+
+func assetURL(name string) string {
+	_, version := assets()
+	return "/static/" + version + "/" + name
+}
+
+// hasTerminal reports whether this binary was built with xterm.js.
+func hasTerminal() bool { return xterm != embed.FS{} }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
-	a, ok := assets()[r.PathValue("name")]
+	all, version := assets()
+	a, ok := all[r.PathValue("name")]
 	if !ok {
 		http.NotFound(w, r)
 		return
 	}
 	header, body := w.Header(), a.plain
-	header.Set("Content-Type", mime.TypeByExtension(path.Ext(r.PathValue("name"))))
+	header.Set("Content-Type", mime.TypeByExtension(filepath.Ext(r.PathValue("name"))))
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Vary", "Accept-Encoding")
 	header.Set("Cache-Control", "no-store") // during an upgrade, a page may ask for another main's version
-	if r.PathValue("version") == a.version {
+	if r.PathValue("version") == version {
 		header.Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
 	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		header.Set("Content-Encoding", "gzip")
-		body = a.gzipped
+		body = a.gzipped()
 	}
 	_, _ = w.Write(body) // the visitor has gone
 }

@@ -1,28 +1,19 @@
 package ui_test
 
 import (
-	"bufio"
-	"encoding/json"
-	"io"
+	"context"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strings"
+	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/publishing/frontdoor"
 	"github.com/regent/regent/qualify/rig"
-	"github.com/regent/regent/services/people/signin"
 	"github.com/regent/regent/ui/uitest"
 )
 
@@ -30,36 +21,67 @@ func TestMain(m *testing.M) { regenttest.Main(m) }
 
 const password = "a long enough password"
 
-// journey is one main behind a front door, and a browser.
+// journey is a cluster behind a front door, and a browser.
 type journey struct {
 	*uitest.Browser
 	t         *testing.T
-	c         *regenttest.Cluster
+	c         *regenttest.Publisher
+	door      *frontdoor.Door
+	prober    atomic.Pointer[frontdoor.Prober]
 	dashboard string
 	seed      string
+	session   string // the address of a shell's page
 }
 
-func start(t *testing.T) *journey {
-	door := httptest.NewUnstartedServer(nil)
-	_, port, _ := net.SplitHostPort(door.Listener.Addr().String())
+func start(t *testing.T, screen uitest.Screen) *journey {
+	server := httptest.NewUnstartedServer(nil)
+	_, port, _ := net.SplitHostPort(server.Listener.Addr().String())
 	j := &journey{t: t, dashboard: "http://localhost:" + port}
-	j.c = regenttest.Start(t, regenttest.Options{Mains: 1, Prepare: func(m *rig.Main) {
+	j.c = regenttest.StartPublisher(t, regenttest.Options{Mains: 1, Prepare: func(m *rig.Main) {
 		m.Argv = append(m.Argv, "--dashboard-url", j.dashboard, "--trusted-proxy", "127.0.0.1")
-	}})
+	}}, 0)
 	trust, err := client.Trust(j.c.CAFile())
 	require.NoError(t, err)
-	transport := &http.Transport{TLSClientConfig: trust}
-	door.Config.Handler = &frontdoor.Door{Locate: (&frontdoor.Prober{Mains: []string{j.c.Mains[0].Listen}, Transport: transport}).Locate, Transport: transport}
-	door.Start()
-	t.Cleanup(door.Close)
-	j.Browser = uitest.Start(t)
+	j.door = &frontdoor.Door{Transport: &http.Transport{TLSClientConfig: trust}, Locate: func(ctx context.Context) (string, bool) { return j.prober.Load().Locate(ctx) }}
+	j.pointTheDoor()
+	server.Config.Handler = j.door
+	server.Start()
+	t.Cleanup(server.Close)
+	j.Browser = uitest.Start(t, screen)
 	return j
 }
 
-func TestTheFirstDayInABrowser(t *testing.T) {
+func (j *journey) pointTheDoor() {
+	prober := &frontdoor.Prober{Transport: j.door.Transport}
+	for _, m := range j.c.Mains {
+		prober.Mains = append(prober.Mains, m.Listen)
+	}
+	j.prober.Store(prober)
+}
+
+// visit opens a page of the dashboard.
+func (j *journey) visit(path string) { j.Open(j.dashboard + path) }
+
+// signedInAs waits for the dashboard, and goes on to the account's page.
+func (j *journey) signedInAs(name, role string) {
+	j.t.Helper()
+	j.Want("Overview")
+	j.visit("/account")
+	j.Want("You are " + name + ", with the role " + role)
+}
+
+func (j *journey) signOut() {
+	j.Press("Menu")
+	j.Press("Sign out")
+}
+
+func TestTheFirstDayOnAPhone(t *testing.T) {
 	t.Parallel()
-	j := start(t)
+	j := start(t, uitest.Phone)
 	codes := j.setUp()
+	j.firstDay()
+	j.useTheKeyBar()
+	j.withoutScript()
 	j.signInWithCodes(codes)
 	j.addAPasskey()
 	j.racePasskeyAnswer()
@@ -68,199 +90,31 @@ func TestTheFirstDayInABrowser(t *testing.T) {
 	j.inviteAndRecover()
 }
 
-func (j *journey) scan() {
-	j.seed = strings.ReplaceAll(j.Text("#seed"), " ", "")
-	j.Type("Code", regenttest.Code(j.t, j.seed))
-}
-
-func (j *journey) setUp() (recoveryCodes []string) {
-	link := j.c.MustRegent("person", "recover", "--data-dir", j.c.Mains[0].Dir)
-	j.Open(link)
-	j.Inspect("setup")
-	offered := j.Text("#seed")
-	j.Type("Name", "First ")
-	j.Type("Password", password)
-	j.Type("Code", "12345")
-	j.Press("Finish setup")
-	j.Want("not the code for this key")
-	require.Equal(j.t, offered, j.Text("#seed"), "the app has this key by now")
-	j.Type("Password", password)
-	j.scan()
-	j.Press("Finish setup")
-	j.Inspect("recovery-codes")
-	recoveryCodes = strings.Fields(j.Text("#codes"))
-	require.Len(j.t, recoveryCodes, 10)
-
-	require.Len(j.t, j.Cookies(), 2)
-	for _, cookie := range j.Cookies() {
-		assert.True(j.t, cookie.HTTPOnly && cookie.SameSite == "Lax", cookie.Name)
-		if cookie.Name == "regent_login" {
-			assert.WithinDuration(j.t, time.Now().Add(14*24*time.Hour), time.Unix(int64(cookie.Expires), 0), time.Hour)
-		}
-	}
-	j.Press("I have saved them")
-	j.Want("first owner")
-	j.Open(link)
-	j.Want("This link is used")
-	j.Inspect("used-link")
-	return recoveryCodes
-}
-
-func (j *journey) signIn(name, password, code string) {
-	j.Type("Name", name)
-	j.Type("Password", password)
-	j.Type("Code", code)
-	j.Press("Sign in")
-}
-
-func (j *journey) signInWithCodes(codes []string) {
-	j.Open(j.dashboard)
-	j.Press("Sign out")
-	j.Inspect("sign-in")
-	const weight = `performance.getEntriesByType("resource").filter(r => /\.(js|css)$/.test(r.name)).map(r => r.encodedBodySize)`
-	sizes := uitest.Eval[[]int](j.Browser, weight)
-	require.Len(j.t, sizes, 3)
-	j.t.Logf("the sign-in page's script and styles are %v bytes gzipped", sizes)
-	assert.LessOrEqual(j.t, sizes[0]+sizes[1]+sizes[2], 15_000)
-
-	j.signIn(`"><img src=x>`, password, codes[0])
-	j.Want("is wrong")
-	j.Inspect("sign-in-refused")
-	j.Open(j.dashboard + "/login?next=//example.test/")
-	j.signIn("FIRST", password, strings.ToUpper(codes[0]))
-	j.Want("9 left")
-}
-
-func (j *journey) addAPasskey() {
-	j.c.Tamper(`UPDATE tokens SET verified_at = now() - interval '11 minutes'; UPDATE people SET totp_step = 0`)
-	j.Press("Add a passkey")
-	j.Want("Confirm that it is you")
-	j.Inspect("verify")
-	j.Type("Password", password)
-	j.Type("Code", regenttest.Code(j.t, j.seed))
-	j.Press("Confirm")
-	hostile := "<b>key</b>" + strings.Repeat("w", 60)
-	j.Type("Name", hostile)
-	j.Inspect("add-passkey")
-	j.Press("Add passkey")
-	j.Want(hostile)
-	j.Inspect("account")
-
-	j.Press("Sign out")
-	j.Press("Sign in with a passkey")
-	j.Want("first owner")
-}
-
-func (j *journey) racePasskeyAnswer() {
-	answer := func() string {
-		body, err := json.Marshal(signin.Proof{Passkey: uitest.Eval[string](j.Browser, `fetch("/api/v1/sign-in/passkey").then(r => r.json())
-			.then(b => navigator.credentials.get({publicKey: PublicKeyCredential.parseRequestOptionsFromJSON(JSON.parse(b.options))})).then(JSON.stringify)`)})
-		require.NoError(j.t, err)
-		return string(body)
-	}
-	post := func(url, body string) func() regenttest.Reply {
-		status := make(chan int, 1)
-		go func() {
-			defer close(status)
-			if reply, err := http.Post(url+"/api/v1/sign-in", "application/json", strings.NewReader(body)); err == nil {
-				reply.Body.Close()
-				status <- reply.StatusCode
-			}
-		}()
-		return func() regenttest.Reply { return regenttest.Reply{Status: <-status} }
-	}
-	body := answer()
-	twice := func() func() regenttest.Reply { return post(j.dashboard, body) }
-	assert.Equal(j.t, []int{http.StatusCreated, http.StatusUnauthorized}, j.c.Race(twice, twice))
-}
-
-func (j *journey) pairACLI() {
-	home := j.t.TempDir()
-	regent := func(args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(j.t.Context(), j.c.Binary, args...)
-		cmd.Env = []string{"HOME=" + home, "XDG_CONFIG_HOME=" + home, "GORACE=atexit_sleep_ms=0"}
-		return cmd
-	}
-	ask := func() (*exec.Cmd, io.Reader) {
-		cmd := regent("login", j.c.Mains[0].Listen, "--ca-file", j.c.CAFile(), "--name", "laptop")
-		stderr, err := cmd.StderrPipe()
-		require.NoError(j.t, err)
-		require.NoError(j.t, cmd.Start())
-		for said := bufio.NewReader(stderr); ; {
-			line, err := said.ReadString('\n')
-			require.NoError(j.t, err, line)
-			if link := regexp.MustCompile(`http://\S+`).FindString(line); link != "" {
-				j.Open(link)
-				return cmd, said
-			}
-		}
-	}
-
-	cmd, stderr := ask()
-	j.Press("Deny")
-	said, _ := io.ReadAll(stderr)
-	assert.Contains(j.t, string(said), "denied")
-	require.Error(j.t, cmd.Wait())
-
-	j.c.Tamper(`UPDATE tokens SET verified_at = now() - interval '11 minutes'`)
-	cmd, _ = ask()
-	j.Press("Confirm with a passkey")
-	j.Want("laptop")
-	j.Inspect("approve-cli")
-	j.Press("Approve")
-	require.NoError(j.t, cmd.Wait())
-	saved, err := os.Stat(filepath.Join(home, "regent", "login.json"))
-	require.NoError(j.t, err)
-	assert.Equal(j.t, os.FileMode(0o600), saved.Mode().Perm())
-	assert.Contains(j.t, regenttest.Run(j.t, regent("whoami")).Stdout, "first")
-	assert.Contains(j.t, j.c.MustRegent("token", "list"), "laptop-")
-	assert.Zero(j.t, regenttest.Run(j.t, regent("logout")).Code)
-	assert.NotContains(j.t, j.c.MustRegent("token", "list"), "laptop-")
-	assert.Contains(j.t, regenttest.Run(j.t, regent("whoami")).Stderr, "regent login")
-}
-
-func (j *journey) changeEverything() {
-	j.c.MustRegent("token", "create", "monitoring")
-	j.Open(j.dashboard)
-	j.Press("Revoke monitoring")
-	assert.NotContains(j.t, j.c.MustRegent("token", "list"), "monitoring")
-
-	j.Press("Change: Password")
-	j.Type("New password", "another "+password)
-	j.Press("Change password")
-	assert.Equal(j.t, 1, j.c.Count(`SELECT count(*) FROM tokens WHERE kind = 'login'`))
-	j.Press("Replace: Authenticator")
-	j.scan()
-	j.Press("Replace")
-	j.Press("Renew: Recovery codes")
-	j.Press("Renew")
-	j.Press("I have saved them")
-	j.Want("10 left")
-
-	j.Press("Sign out")
-	j.c.Tamper(`UPDATE people SET totp_step = 0`)
-	j.signIn("first", "another "+password, regenttest.Code(j.t, j.seed))
-	j.Want("first owner")
-}
-
-func (j *journey) inviteAndRecover() {
-	j.Open(j.c.MustRegent("person", "invite", "second", "--role", "operator"))
-	j.Inspect("invitation")
-	j.Type("Password", password)
-	j.scan()
-	j.Press("Accept invitation")
-	j.Press("I have saved them")
-	j.Want("second operator")
-	j.c.MustRegent("person", "remove", "second")
-	j.Open(j.dashboard)
-	j.Want("Sign in with a passkey")
-
+func TestTheFirstDayAtADesk(t *testing.T) {
+	t.Parallel()
+	j := start(t, uitest.Desktop)
 	j.Open(j.c.MustRegent("person", "recover", "--data-dir", j.c.Mains[0].Dir))
+	j.Type("Name", "first")
 	j.Type("Password", password)
 	j.scan()
-	j.Press("Replace and sign in")
+	j.Press("Finish setup")
 	j.Press("I have saved them")
-	j.Want("first owner")
-	assert.Zero(j.t, j.c.Count(`SELECT count(*) FROM passkeys`))
-	assert.Equal(j.t, 1, j.c.Count(`SELECT count(*) FROM tokens WHERE kind = 'login'`))
+	j.c.Tamper(`UPDATE tokens SET verified_at = now() + interval '1 day'`) // however long the day takes
+	j.Inspect("overview-new")
+	j.firstDay()
+	j.keepSecrets()
+	j.schedule()
+	j.adoptAndRelease()
+	j.lookAfterPeople()
+	j.answerTheInbox()
+	j.useTheKeyboard()
+	j.inspectTheRest()
+	j.windDown()
+	j.growToThree()
+	j.typeThroughAFailover()
+	j.submitThroughAFailover()
+	j.lookAtAMember()
+	j.removeAMain()
+	j.loseTheDatabase()
+	j.loseTheQuorum()
 }

@@ -168,7 +168,7 @@ func linkPage(f linkForm, name string) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = form("/accept", "/").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = post("/accept", "/").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

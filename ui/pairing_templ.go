@@ -242,7 +242,7 @@ func pairingPage(visitor api.Name, code string, applicant signin.Applicant) temp
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = form("/cli/approve", "/cli?"+url.Values{"code": {code}}.Encode()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = post("/cli/approve", "/cli?"+url.Values{"code": {code}}.Encode()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var13), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ const (
 func showSignIn(v *visit) error { return v.show(signInPage("", v.next(), "")) }
 
 func signIn(v *visit) error {
-	login, err := send[signin.Login](v, http.MethodPost, "/sign-in", signin.Attempt{
+	login, err := askLeader[signin.Login](v, "/sign-in", signin.Attempt{
 		Name: api.Name(v.field("name")), Proof: v.proof(), Device: deviceCookie.Get(v.r), Label: browserName(v.r),
 	})
 	if err != nil {
@@ -30,6 +31,15 @@ func signIn(v *visit) error {
 	}
 	v.keep(login)
 	return v.redirect(v.next())
+}
+
+// askLeader posts to a route, and carries the request to the leader if this main is a member.
+func askLeader[Out any](v *visit, path string, in any) (Out, error) {
+	out, err := send[Out](v, http.MethodPost, path, in)
+	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusMisdirectedRequest {
+		return api.Ask[Out](v.Leader, v.r, http.MethodPost, "/api/v1"+path, in)
+	}
+	return out, err
 }
 
 func (v *visit) proof() signin.Proof {
@@ -45,7 +55,7 @@ func (v *visit) keep(login signin.Login) {
 // tried again and nobody believes otherwise.
 func signOut(v *visit) error {
 	if token := api.LoginCookie.Get(v.r); token != "" {
-		if _, err := send[people.Credential](v, http.MethodPost, "/sign-out", people.SignOut{Token: token}); err != nil {
+		if _, err := askLeader[people.Credential](v, "/sign-out", people.SignOut{Token: token}); err != nil {
 			return err
 		}
 	}

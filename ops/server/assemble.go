@@ -148,7 +148,8 @@ func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) 
 			restore.PublishingHeld: restore.AnswerHeld,
 		}),
 	))
-	handler = frontdoor.BelieveMains(node.Keys(), frontdoor.Believe(config.Proxies, ui.Handler(handler, config.Log)))
+	dashboard := &ui.Dashboard{Routes: handler, Leader: frontdoor.Inside(node), Watch: keeper.Watch, Log: config.Log}
+	handler = frontdoor.BelieveMains(node.Keys(), frontdoor.Believe(config.Proxies, dashboard.Handler()))
 	workers := slices.Concat(
 		[]authority.Worker{api.Pruner(), inbox.Pruner(), audit.Pruner(db, node.Self().Name, config.AuditDays)},
 		[]authority.Worker{signin.Pruner(), peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},

@@ -1,4 +1,4 @@
-// What forms cannot do by themselves: passkeys, confirming and copying.
+// What forms cannot do by themselves: passkeys and copying.
 
 /** @param {string} message */
 function complain(message) {
@@ -48,13 +48,9 @@ for (const field of document.querySelectorAll("input")) {
   });
 }
 
-for (const button of document.querySelectorAll("button")) {
-  const { confirm: question, copy } = button.dataset;
-  button.addEventListener("click", async (event) => {
-    if (question && !confirm(question)) event.preventDefault();
-    if (copy) {
-      await navigator.clipboard.writeText(document.getElementById(copy)?.innerText ?? "");
-      button.textContent = "Copied";
-    }
-  });
-}
+addEventListener("click", async ({ target }) => {
+  const source = target instanceof HTMLElement && document.getElementById(target.dataset.copy ?? "");
+  if (!source) return;
+  await navigator.clipboard.writeText(source.innerText);
+  target.textContent = "Copied";
+});

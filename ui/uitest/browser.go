@@ -6,18 +6,14 @@ package uitest
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/webauthn"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
@@ -25,19 +21,24 @@ import (
 
 const patience = time.Minute
 
-// Browser is one tab, with a virtual authenticator that holds passkeys. It
-// answers yes to every confirmation.
+// Browser is one tab, with a virtual authenticator that holds passkeys.
 type Browser struct {
-	t   *testing.T
-	ctx context.Context
+	// Downloads is the folder that files are saved in.
+	Downloads string
+
+	t      *testing.T
+	ctx    context.Context
+	screen Screen
 }
 
 // Start returns a browser that ends with the test.
-func Start(t *testing.T) *Browser {
+func Start(t *testing.T, screen Screen) *Browser {
 	t.Helper()
+	downloads := t.TempDir()
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("ignore-certificate-errors", true), // of a main's own address
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 	)...)
 	ctx, stopTab := chromedp.NewContext(ctx)
@@ -47,9 +48,9 @@ func Start(t *testing.T) *Browser {
 		stopBrowser()
 		listening.Wait()
 	})
-	b := &Browser{t, ctx}
+	b := &Browser{Downloads: downloads, t: t, ctx: ctx}
 	require.NoError(t, chromedp.Do(ctx), "start Chromium")
-	console, dialogs := chromedp.Console(ctx), chromedp.Events(ctx, page.JavascriptDialogOpening)
+	console := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range console {
 			// A page that is sent with a 4xx is logged too, and is no fault.
@@ -58,17 +59,13 @@ func Start(t *testing.T) *Browser {
 			}
 		}
 	})
-	listening.Go(func() {
-		for _, err := range dialogs {
-			if err == nil {
-				_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // or the test times out
-			}
-		}
-	})
 	call(b, webauthn.Enable, webauthn.EnableParams{})
 	call(b, webauthn.AddVirtualAuthenticator, webauthn.AddVirtualAuthenticatorParams{Options: &webauthn.VirtualAuthenticatorOptions{
 		Protocol: "ctap2", Transport: "internal", HasResidentKey: true, HasUserVerification: true, IsUserVerified: true, AutomaticPresenceSimulation: true,
 	}})
+	call(b, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
+	b.screen = screen
+	b.emulate(screen)
 	return b
 }
 
@@ -100,54 +97,23 @@ func (b *Browser) Open(url string) {
 	run(b, chromedp.Navigate(url))
 }
 
-// Type replaces the text of the field with this label.
-func (b *Browser) Type(label, text string) {
-	b.t.Helper()
-	field := fmt.Sprintf(`[...document.querySelectorAll("label")].find(l => l.firstElementChild.innerText == %q).control`, label)
-	Eval[bool](b, `(input => (input.value = "", input.focus(), true))(`+field+`)`)
-	call(b, input.InsertText, input.InsertTextParams{Text: text})
-}
-
-// Press clicks the first button or link with this name, and waits for the next page.
-func (b *Browser) Press(name string) {
+// Await waits until a script is true, on this page or one that follows it.
+func (b *Browser) Await(what, script string) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	_, err := chromedp.RunResponse(ctx, chromedp.Click(fmt.Sprintf(`(//button|//a)[normalize-space()=%q or @aria-label=%[1]q][1]`, name)))
-	require.NoError(b.t, err, "press %s", name)
-}
-
-// Text returns what the first match of a CSS selector reads.
-func (b *Browser) Text(selector string) string {
-	b.t.Helper()
-	return Eval[string](b, fmt.Sprintf(`document.querySelector(%q).innerText`, selector))
-}
-
-// Want fails the test unless the page shows text.
-func (b *Browser) Want(text string) {
-	b.t.Helper()
-	require.Contains(b.t, b.Text("body"), text)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		if done, _ := chromedp.Run(ctx, chromedp.Evaluate[bool]("!!("+script+")")); done { // it fails between pages
+			return
+		} else if ctx.Err() != nil {
+			b.t.Fatalf("gave up waiting until %s, at %s, which reads:\n%s", what, Eval[string](b, "location.href"), b.Text("body"))
+		}
+		time.Sleep(pause)
+	}
 }
 
 // Cookies returns those that the present page was asked for with.
 func (b *Browser) Cookies() []*network.Cookie {
 	b.t.Helper()
 	return call(b, network.GetCookies, network.GetCookiesParams{}).Cookies
-}
-
-// Inspect looks at the page on a dark phone and a light desktop, and fails the
-// test if it is wider than either.
-func (b *Browser) Inspect(name string) {
-	b.t.Helper()
-	for _, screen := range []struct {
-		width int64
-		theme string
-	}{{390, "dark"}, {1100, "light"}} {
-		run(b, chromedp.EmulateViewport(screen.width, 800))
-		call(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.theme}}})
-		require.LessOrEqual(b.t, Eval[int64](b, `document.documentElement.scrollWidth`), screen.width, "%s overflows sideways", name)
-		if dir := os.Getenv("REGENT_SCREENSHOTS"); dir != "" {
-			require.NoError(b.t, os.WriteFile(filepath.Join(dir, name+"-"+screen.theme+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
-		}
-	}
 }
