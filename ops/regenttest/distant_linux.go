@@ -1,6 +1,7 @@
 package regenttest
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -109,13 +110,13 @@ func (d *Distant) plug(hosts ...byte) error {
 	}
 	device := os.NewFile(uintptr(fd), "tun")
 	d.b.Cleanup(func() { device.Close() })
-	script := "link set lo up\nlink set wire up\n"
+	script := bytes.NewBufferString("link set lo up\nlink set wire up\n")
 	for _, host := range hosts {
 		d.devices[host] = device
-		script += fmt.Sprintf("address add %s%d/24 dev wire\n", subnet, host)
+		fmt.Fprintf(script, "address add %s%d/24 dev wire\n", subnet, host)
 	}
 	ip := exec.Command("ip", "-batch", "-")
-	ip.Stdin, ip.Stderr = strings.NewReader(script), os.Stderr
+	ip.Stdin, ip.Stderr = script, os.Stderr
 	return ip.Run()
 }
 
