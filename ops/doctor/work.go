@@ -28,11 +28,12 @@ func (v *visit) machines(ctx context.Context) (string, error) {
 		case time.Until(m.ExpiresAt) < cluster.RenewBefore/2:
 			v.add(Warning, "Start its broker, which renews it.", "machine %s's certificate expires %s", m.Name, humanize.Time(m.ExpiresAt))
 		}
-		if m.Problem != "" {
+		switch {
+		case m.Problem != "":
 			v.add(Problem, "Upgrade the older of its broker and the mains.", "machine %s: %s", m.Name, m.Problem)
-		} else if !m.Online && !m.Away && !m.Downtime.Covers(time.Now()) {
+		case !m.Online && !m.Away && !m.Downtime.Covers(time.Now()):
 			v.add(Warning, fmt.Sprintf("Start its broker, or run `regent machine downtime %s --until-seen`.", m.Name), "machine %s is offline", m.Name)
-		} else if m.Online {
+		case m.Online:
 			online++
 			if m.Vitals != nil && m.Vitals.DiskTotal > 0 && float64(m.Vitals.DiskTotal)-float64(m.Vitals.DiskUsed) < minDisk {
 				v.add(Warning, "Free some space, as by archiving sessions.", "machine %s is nearly out of disk", m.Name)

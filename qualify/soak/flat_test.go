@@ -26,8 +26,8 @@ var limits = map[string]allowance{
 	"go_gc_heap_live_bytes":         {0.1, 5e5},
 	"go_goroutines":                 {0, 5},
 	"process_open_fds":              {0, 5},
-	"regent_raft_log_entries":       {0, 128}, // half of its sawtooth
-	"raft_file_bytes":               {0, 0},
+	"regent_raft_log_entries":       {0, 128},     // half of its sawtooth
+	"raft_file_bytes":               {0, 1 << 18}, // one step of the file's growth
 }
 
 // BenchmarkFlatUnderSteadyWork lasts an hour, or as long as SOAK says.

@@ -21,10 +21,10 @@ func TestWhereAWebhookMayGo(t *testing.T) {
 		}
 	}
 	for text, valid := range map[string]bool{
-		" HTTPS://hooks.example.test/a?b=c\r\n": true, "http://[::1]:9000": true,
+		"HTTPS://hooks.example.test/a?b=c": true, "http://[::1]:9000": true,
 		"hooks.example.test": false, "ftp://example.test": false, "https://:443": false, "https://[fe80::1]/": false, "http://203.0.113.7": false,
 	} {
-		_, err := parseURL(text)
+		_, err := parseURL(" " + text + "\r\n")
 		assert.Equal(t, valid, err == nil, text)
 	}
 }

@@ -70,7 +70,7 @@ func (s *Service) drain(ctx context.Context, term *authority.Term, name api.Name
 		wait, err = authority.Value[time.Duration](ctx, s.DB, `SELECT coalesce(min(next_attempt) - now(), '1 hour')
 			FROM webhook_deliveries WHERE webhook = $1 AND state = 'pending'`, name)
 		if err == nil && wait <= 0 {
-			err = s.attempt(ctx, term, name)
+			err = s.attempt(term.Context(), term, name) // once begun it is seen through
 		} else if err == nil {
 			select {
 			case <-time.After(lookPause):
@@ -90,8 +90,6 @@ func (s *Service) attempt(ctx context.Context, term *authority.Term, name api.Na
 	var d Delivery
 	var secrets []byte
 	var failure error
-	// Once begun it is seen through, unless the term ends.
-	ctx = term.Context()
 	err := term.Write(ctx, func(ctx context.Context, tx *authority.Tx) (err error) {
 		d, err = authority.One[Delivery](ctx, tx, `UPDATE webhook_deliveries SET attempts = attempts + 1, next_attempt = now() + $2::interval * 4 ^ least(attempts, $3)
 			WHERE id = (SELECT id FROM webhook_deliveries WHERE webhook = $1 AND state = 'pending' AND next_attempt <= now() ORDER BY next_attempt, serial LIMIT 1)
