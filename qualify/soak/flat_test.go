@@ -36,6 +36,7 @@ func BenchmarkFlatUnderSteadyWork(b *testing.B) {
 	require.NoError(b, err)
 	c := regenttest.StartPublisher(b, regenttest.Options{Mains: 3, Brokers: 1}, 0)
 	work := newWork(b, c)
+	fmt.Printf("%s: began at %s, for %s\n", b.Name(), time.Now().Format(time.TimeOnly), length)
 	logged, busy := logLines(b, c.Cluster), cpuSeconds(b, c.Cluster)
 
 	series := map[[2]string][]float64{} // by process and name
@@ -62,7 +63,9 @@ func BenchmarkFlatUnderSteadyWork(b *testing.B) {
 	for line, count := range logLines(b, c.Cluster) {
 		if count -= logged[line]; count > 0 {
 			fmt.Printf("logged %4d times: %s\n", count, line)
-			assert.Regexp(b, "^INFO .*lead", line, "while all is well, only a change of leader is logged")
+			if !strings.HasPrefix(line, "INFO") || !strings.Contains(line, "lead") { // while all is well, nothing else is
+				b.Fail()
+			}
 		}
 	}
 }

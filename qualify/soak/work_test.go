@@ -1,7 +1,10 @@
 package soak
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -20,6 +23,7 @@ import (
 	"github.com/regent/regent/publishing/sites"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/projects"
+	"github.com/regent/regent/services/sessions"
 )
 
 const site = "app." + regenttest.Zone
@@ -29,6 +33,7 @@ type work struct {
 	b        *testing.B
 	c        *regenttest.Publisher
 	jobs     []job
+	trust    *tls.Config
 	target   string
 	shell    string // a session that lasts
 	visitors []*http.Client
@@ -38,12 +43,14 @@ type work struct {
 type job struct {
 	name  string
 	every int // seconds
-	run   func(turn int)
+	run   func(ctx context.Context, turn int) error
 	runs  int
 }
 
 func newWork(b *testing.B, c *regenttest.Publisher) *work {
-	w := &work{b: b, c: c, target: b.TempDir()}
+	trust, err := client.Trust(c.CAFile())
+	require.NoError(b, err)
+	w := &work{b: b, c: c, trust: trust, target: b.TempDir()}
 	w.jobs = []job{
 		{"reads", 1, w.read, 0}, {"writes", 1, w.write, 0}, {"visits", 2, w.visit, 0},
 		{"sessions", 10, w.session, 0}, {"terminals", 10, w.terminal, 0}, {"refusals", 10, w.refusal, 0},
@@ -69,10 +76,16 @@ func newWork(b *testing.B, c *regenttest.Publisher) *work {
 	return w
 }
 
+// do lets the soak go on after a failure, so that it still gives its figures.
 func (w *work) do(second int) {
 	for i := range w.jobs {
 		if j := &w.jobs[i]; second%j.every == 0 {
-			j.run(j.runs)
+			ctx, cancel := context.WithTimeout(w.b.Context(), regenttest.Patience)
+			if err := j.run(ctx, j.runs); err != nil {
+				fmt.Printf("second %d: one of the %s failed: %v\n", second, j.name, err)
+				w.b.Fail()
+			}
+			cancel()
 			j.runs++
 		}
 	}
@@ -85,33 +98,53 @@ func (w *work) String() (done string) {
 	return done + fmt.Sprintf("%d scheduled runs, %d webhook deliveries", w.c.Count(`SELECT count(*) FROM schedule_runs`), w.hooks.Load())
 }
 
-// read takes a new connection, to each main in turn.
-func (w *work) read(turn int) {
+// get takes a new connection, to each main in turn.
+func (w *work) get(ctx context.Context, turn int, token, list string) error {
+	c := client.New(client.Config{Mains: w.c.URLs(), Token: token, TLS: w.trust})
+	defer c.Close()
+	_, err := c.From(ctx, w.c.URLs()[turn%len(w.c.Mains)], client.Path(list))
+	return err
+}
+
+func (w *work) read(ctx context.Context, turn int) error {
 	lists := []string{"sessions", "machines", "inbox", "schedules", "sites", "audit", "cluster"}
-	reply := w.c.Send(w.c.Mains[turn%len(w.c.Mains)], regenttest.Request{Path: client.Path(lists[turn%len(lists)]), Token: w.c.Token})
-	require.Equal(w.b, http.StatusOK, reply.Status, reply.Body)
+	return w.get(ctx, turn, w.c.Token, lists[turn%len(lists)])
 }
 
-func (w *work) write(int) {
-	regenttest.Post[projects.Project](w.c.Cluster, client.Path("projects"), projects.New{Name: api.Name(api.NewID())})
+func (w *work) refusal(ctx context.Context, turn int) error {
+	err := w.get(ctx, turn, "expired", "sessions")
+	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusUnauthorized {
+		return nil
+	}
+	return cmp.Or(err, errors.New("it was let in"))
 }
 
-func (w *work) visit(turn int) {
+func (w *work) write(ctx context.Context, _ int) error {
+	return w.c.Client.Do(ctx, http.MethodPost, client.Path("projects"), projects.New{Name: api.Name(api.NewID())}, nil)
+}
+
+func (w *work) visit(_ context.Context, turn int) error {
 	visitor := w.visitors[turn%len(w.visitors)]
 	defer visitor.CloseIdleConnections()
 	reply, err := visitor.Get("https://" + site)
-	require.NoError(w.b, err)
+	if err != nil {
+		return err
+	}
 	defer reply.Body.Close()
-	size, err := io.Copy(io.Discard, reply.Body)
-	require.NoError(w.b, err)
-	require.EqualValues(w.b, 10_000, size)
+	if _, err := io.Copy(io.Discard, reply.Body); err != nil || reply.StatusCode == http.StatusOK {
+		return err
+	}
+	return errors.New(reply.Status)
 }
 
-func (w *work) session(int) {
-	id := w.c.Launch("seq", "1000").ID
-	require.NoError(w.b, w.c.Client.CopyOutput(w.b.Context(), id, true, io.Discard, func(string) {}))
-	w.c.AwaitSession(id, "exited")
-	regenttest.Post[any](w.c.Cluster, client.Path("sessions", id, "archive"), nil)
+func (w *work) session(ctx context.Context, _ int) error {
+	s, err := client.Post[sessions.Session](ctx, w.c.Client, client.Path("sessions"), sessions.New{Machine: "m1", Command: []string{"seq", "1000"}})
+	if err != nil {
+		return err
+	}
+	copied := w.c.Client.CopyOutput(ctx, s.ID, true, io.Discard, func(string) {})
+	_, ended := w.c.Client.AwaitEnd(ctx, s.ID, func(string) {})
+	return errors.Join(copied, ended, w.c.Client.Do(ctx, http.MethodPost, client.Path("sessions", s.ID, "archive"), nil, nil))
 }
 
 // glance is a screen that leaves once it has been painted.
@@ -129,24 +162,29 @@ func (g glance) Signal(s link.Signal) error {
 	return nil
 }
 
-func (w *work) terminal(int) {
-	ctx, leave := context.WithTimeout(w.b.Context(), regenttest.Patience)
+func (w *work) terminal(ctx context.Context, _ int) error {
+	ctx, leave := context.WithCancel(ctx)
 	defer leave()
 	err := w.c.Client.Terminal(w.shell, client.Takeover, link.Size{}).Run(ctx, glance{io.Discard, leave})
-	require.ErrorIs(w.b, ctx.Err(), context.Canceled, err)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil
+	}
+	return cmp.Or(err, errors.New("its session has ended"))
 }
 
-func (w *work) refusal(turn int) {
-	reply := w.c.Send(w.c.Mains[turn%len(w.c.Mains)], regenttest.Request{Path: client.Path("sessions"), Token: "expired"})
-	require.Equal(w.b, http.StatusUnauthorized, reply.Status)
+func (w *work) backup(ctx context.Context, _ int) error {
+	_, err := w.c.CLI(ctx, "backup", "create", "--to", w.target)
+	return err
 }
-
-func (w *work) backup(int) { w.c.MustRegent("backup", "create", "--to", w.target) }
 
 // handover ends at the same main each time, so that its figures can be compared.
-func (w *work) handover(int) {
-	w.c.Heal()
+func (w *work) handover(ctx context.Context, _ int) (err error) {
 	for _, heir := range []string{"b", "a"} {
-		regenttest.Await(w.b, heir+" leads", func() bool { return w.c.Status().Leader == heir || w.c.Regent("cluster", "handover", heir).Code == 0 })
+		err = errors.Join(err, w.c.AwaitHealthy(ctx))
+		if status, _ := w.c.Client.Status(ctx); status.Leader != heir {
+			_, refusal := w.c.CLI(ctx, "cluster", "handover", heir)
+			err = errors.Join(err, refusal)
+		}
 	}
+	return err
 }

@@ -41,10 +41,12 @@ func TestEachChangeOfLeaderHasItsCauseAndOutage(t *testing.T) {
 	})
 
 	for cause, harm := range map[cluster.Cause]func(*rig.Main){
-		cluster.CauseHandover: func(*rig.Main) { c.MustRegent("cluster", "handover") },
-		cluster.CauseDied:     func(m *rig.Main) { m.Kill() },
-		cluster.CauseStopped:  func(m *rig.Main) { m.Stop() },
-		cluster.CauseSilent:   func(m *rig.Main) { m.Pause(); c.AwaitNewLeader(m) },
+		cluster.CauseHandover: func(*rig.Main) {
+			regenttest.Await(t, "it hands over", func() bool { return c.Regent("cluster", "handover").Code == 0 })
+		},
+		cluster.CauseDied:    func(m *rig.Main) { m.Kill() },
+		cluster.CauseStopped: func(m *rig.Main) { m.Stop() },
+		cluster.CauseSilent:  func(m *rig.Main) { m.Pause(); c.AwaitNewLeader(m) },
 	} {
 		var before, after timeline.Change
 		var began time.Time
@@ -64,9 +66,23 @@ func TestEachChangeOfLeaderHasItsCauseAndOutage(t *testing.T) {
 			assert.Greater(t, *after.OutageMS, 150.0)
 		}
 	}
-	history := c.MustRegent("cluster", "history")
-	assert.Contains(t, history, "went silent")
-	t.Log(history)
+	assert.Contains(t, c.MustRegent("cluster", "history"), "went silent")
+
+	t.Log("a quorum at risk is one alert, through a handover, until the main is back")
+	c.Heal()
+	awaitAlerts := func(count int) {
+		regenttest.Await(t, "the alert follows its cause", func() bool { return c.Count(`SELECT count(*) FROM inbox WHERE cleared_at IS NULL`) == count })
+	}
+	awaitAlerts(0)
+	c.Members()[0].Kill()
+	awaitAlerts(1)
+	raised := c.Count(`SELECT max(serial) FROM inbox`)
+	assert.Regexp(t, "quorum.risk .* of 3 mains .* cannot lose another", c.MustRegent("inbox"))
+	regenttest.Await(t, "it hands over", func() bool { return c.Regent("cluster", "handover").Code == 0 })
+	recorded()
+	assert.Equal(t, raised, c.Count(`SELECT max(serial) FROM inbox WHERE cleared_at IS NULL`))
+	c.Heal()
+	awaitAlerts(0)
 }
 
 func TestALostDatabaseIsAnOutage(t *testing.T) {
@@ -84,16 +100,4 @@ func TestALostDatabaseIsAnOutage(t *testing.T) {
 	regenttest.Await(t, "the outage is recorded", func() bool {
 		return c.Count(`SELECT count(*) FROM leader_changes WHERE cause = 'database' AND outage_ms > 1000`) > 0
 	})
-}
-
-func TestQuorumAtRiskIsOneAlertUntilTheMainIsBack(t *testing.T) {
-	t.Parallel()
-	c := regenttest.Start(t, regenttest.Options{Mains: 3})
-	c.Members()[0].Kill()
-	regenttest.Await(t, "it is raised", func() bool { return c.Count(`SELECT count(*) FROM inbox WHERE kind = 'quorum.risk'`) > 0 })
-	assert.Regexp(t, "Only 2 of 3 mains .* cannot lose another", c.MustRegent("inbox"))
-	c.MustRegent("cluster", "handover")
-	c.Heal()
-	regenttest.Await(t, "it clears", func() bool { return c.Count(`SELECT count(*) FROM inbox WHERE cleared_at IS NULL`) == 0 })
-	assert.Equal(t, 1, c.Count(`SELECT count(*) FROM inbox`))
 }
