@@ -28,10 +28,10 @@ demo: runtime build
 	@exec bin/regent demo
 
 # The race detector needs a C compiler. The product does not.
-test: runtime $(NPM)
+test: runtime build
 	@ops/setup/need gcc libc6-dev bind9 prometheus chromium pgbouncer
 	go build -tags xterm -race -ldflags=-w -o bin/race/regent .
-	WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
+	WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" REGENT_RELEASE_BINARY="$(CURDIR)/bin/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
 
 lint:
 	"$$($(GOLANGCI_LINT))" run $(PACKAGES)
