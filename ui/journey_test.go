@@ -81,6 +81,7 @@ func TestTheFirstDayOnAPhone(t *testing.T) {
 	codes := j.setUp()
 	j.firstDay()
 	j.useTheKeyBar()
+	j.workWithAnAgent()
 	j.withoutScript()
 	j.signInWithCodes(codes)
 	j.addAPasskey()

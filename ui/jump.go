@@ -67,7 +67,7 @@ func (v *visit) things(typed string) (all []destination) {
 		}
 	}
 	for _, s := range load[api.List[sessions.Session]](v, "/sessions?state=running").Items {
-		all = append(all, destination{brief(s.Command), "session on " + string(s.Machine), path("sessions", s.ID)})
+		all = append(all, destination{title(s), "session on " + string(s.Machine), path("sessions", s.ID)})
 	}
 	if sessionID().MatchString(typed) {
 		all = append(all, destination{typed, "session", path("sessions", typed)})

@@ -82,6 +82,7 @@ func showMachine(v *visit) error {
 			fact{"Disk", join(disk, of(humanize.IBytes(vitals.DiskTotal)))},
 			fact{"Link delay", text(delay(m.Delay))},
 			fact{"Broker", join(text(vitals.Version), aside(vitals.Platform))},
+			fact{"Agents", text(commas(vitals.Agents))},
 			fact{"Labels", labels(m.Labels)},
 			fact{"Alert", text(choose(m.Away, "not until it is next seen", "after "+duration(m.AlertAfterSeconds)+" offline"))},
 			fact{"Planned downtime", only(len(m.Downtime.Windows) > 0, join(text(strings.Join(m.Downtime.Windows, "; ")), aside(m.Downtime.Timezone)))},

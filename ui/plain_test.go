@@ -96,7 +96,9 @@ func (p plain) sendTheOtherForms() {
 		{"/machines/m1/renew", "", "machine.renew"},
 		{"/machines/m1/revoke", "", "machine.revoke"},
 	} {
-		count := func() int { return p.c.Count(`SELECT count(*) FROM audit WHERE action = $1 AND refusal = ''`, form.action) }
+		count := func() int {
+			return p.c.Count(`SELECT count(*) FROM audit WHERE action = $1 AND refusal = ''`, form.action)
+		}
 		before := count()
 		reply := p.ask(http.MethodPost, form.path, form.fields, "")
 		_, problem, _ := strings.Cut(reply.Body, `id="problem"`)

@@ -58,8 +58,9 @@ func pages() map[string]page {
 		"POST /machines/{name}/renew":   renewMachine,
 		"/machines/{name}/revoke":       revokeMachine,
 
-		"GET /projects": showProjects,
-		"/new/project":  createProject,
+		"GET /projects":               showProjects,
+		"/new/project":                createProject,
+		"/projects/{name}/repository": editRepository,
 
 		"GET /sessions":             showSessions,
 		"/new/session":              launchSession,
@@ -69,6 +70,11 @@ func pages() map[string]page {
 		"POST /sessions/{id}/input": sendInput,
 		"/sessions/{id}/stop":       stopSession,
 		"/sessions/{id}/archive":    archiveSession,
+
+		"GET /sessions/{id}/changes":   showChanges,
+		"GET /sessions/{id}/messages":  showMessages,
+		"POST /sessions/{id}/messages": sendMessage,
+		"POST /sessions/{id}/resume":   relay,
 
 		"GET /schedules":                     showSchedules,
 		"/new/schedule":                      createSchedule,

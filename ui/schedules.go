@@ -22,7 +22,7 @@ func showSchedules(v *visit) error {
 	return v.page(head{Title: "Schedules", Lead: "Sessions that start at set times, once for each slot.", Actions: []action{
 		open(api.Operator, "Import a crontab", "/new/crontab"), open(api.Operator, "New schedule", "/new/schedule").primary(),
 	}}, table("Schedule,State,When,Next,Past runs", list.Items, "No schedules yet.", func(s scheduler.Schedule) row {
-		return cells(s.Name, join(linkTo("schedules", s.Name), styled("mono muted clip", brief(s.Session.Command))), state(s.State),
+		return cells(s.Name, join(linkTo("schedules", s.Name), styled("mono muted clip", brief(work(s.Session.Command, s.Session.Agent, s.Session.Prompt)))), state(s.State),
 			join(text(calendar.Describe(s.Cron)), aside(s.Timezone)), nextRun(s), strip(s.RecentRuns))
 	}), v.pager(list.Next))
 }
@@ -89,7 +89,7 @@ func showSchedule(v *visit) error {
 		only(s.Reason != "", callout(warn, sentence(s.Reason))),
 		columns(
 			panel("Settings", facts(
-				fact{"Command", styled("mono wide", commandLine(s.Session.Command))},
+				fact{"Command", styled("mono wide", work(s.Session.Command, s.Session.Agent, s.Session.Prompt))},
 				fact{"Cron", mono(s.Cron)},
 				fact{"Machine", join(linkTo("machines", s.Session.Machine), labels(s.Session.Labels))},
 				fact{"Project", text(s.Session.Project)},

@@ -17,9 +17,9 @@ type section struct {
 var sections = []section{
 	{"", "Overview", "/", api.Viewer, "machines sessions schedules sites backups", "M2.5 2.5h4.5v6H2.5zM9.5 2.5h4v3.5h-4zM9.5 8.5h4v5h-4zM2.5 11H7v2.5H2.5z"},
 	{"", "Inbox", "/inbox", api.Viewer, "", "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.7h3l1-1.7H14"},
-	{"Run", "Sessions", "/sessions", api.Viewer, "sessions", "M2 3h12v10H2zM4.7 6l2 2-2 2M8.5 10h2.7"},
+	{"Run", "Sessions", "/sessions", api.Viewer, "sessions agent_messages", "M2 3h12v10H2zM4.7 6l2 2-2 2M8.5 10h2.7"},
 	{"Run", "Schedules", "/schedules", api.Viewer, "schedules schedule_runs", "M8 2a6 6 0 100 12A6 6 0 008 2zM8 5v3l2 1.5"},
-	{"Run", "Projects", "/projects", api.Viewer, "projects", "M2 3.5h4L7.5 5H14v7.5H2z"},
+	{"Run", "Projects", "/projects", api.Viewer, "projects repositories", "M2 3.5h4L7.5 5H14v7.5H2z"},
 	{"Run", "Machines", "/machines", api.Viewer, "machines", "M2 3h12v7.5H2zM5.5 13.5h5M8 10.5v3"},
 	{"Publish", "Sites", "/sites", api.Viewer, "sites", "M8 2a6 6 0 100 12A6 6 0 008 2zM2 8h12M8 2c-3.3 3-3.3 9 0 12 3.3-3 3.3-9 0-12"},
 	{"Publish", "DNS", "/dns", api.Viewer, "dns_zones dns_records", "M3 4h8.5l2 2.25-2 2.25H3zM7.5 2v2M7.5 8.5V14"},

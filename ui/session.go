@@ -38,16 +38,21 @@ func (s sessionView) controlled() bool {
 // tab shows content under the session's tabs, of which the one at suffix is current.
 func (s sessionView) tab(suffix string, content templ.Component, assets ...string) error {
 	ended := s.State.Final()
-	return s.page(head{Title: brief(s.Command), State: sessionState(s.Session), Assets: assets, Actions: []action{
+	return s.page(head{Title: title(s.Session), State: sessionState(s.Session), Assets: assets, Still: suffix == "/changes", Actions: []action{
+		press(api.Operator, "Resume", s.at+"/resume").when(s.controlled() && ended && s.Agent != "" && s.ArchivedAt == nil),
 		open(api.Operator, "Stop", s.at+"/stop").danger().when(s.controlled() && !ended),
 		open(api.Operator, "Archive", s.at+"/archive").danger().when(s.controlled() && ended && s.ArchivedAt == nil),
 	}},
 		only(s.Error != "", callout(bad, sentence(s.Error))),
 		only(s.State == sessions.Unknown, callout(warn, "Machine "+string(s.Machine)+" cannot be reached, so this may or may not be running.")),
+		only(s.WorktreeKept != "", callout(warn, "Its worktree was kept. "+sentence(s.WorktreeKept))),
+		s.agentPanel(),
 		tabs(s.at+suffix,
 			action{Label: "Terminal", Href: s.at}.when(!ended && hasTerminal()),
 			action{Label: "Text", Href: s.at + "/text"}.when(!ended),
 			action{Label: "Output", Href: s.at + "/output"},
+			action{Label: "Messages", Href: s.at + "/messages"}.when(s.Agent != ""),
+			action{Label: "Changes", Href: s.at + "/changes"}.when(s.Branch != "" && s.ArchivedAt == nil),
 		),
 		content,
 		facts(
@@ -58,10 +63,13 @@ func (s sessionView) tab(suffix string, content templ.Component, assets ...strin
 			fact{"Started", ago(s.StartedAt)},
 			fact{"Ended", ago(s.EndedAt)},
 			fact{"Folder", mono(s.Dir)},
+			fact{"Branch", mono(s.Branch)},
+			fact{"Conversation", mono(s.Conversation)},
 			fact{"Restart", only(s.Restart != sessions.Never, text(fmt.Sprintf("%s, attempt %d", s.Restart, s.Attempt)))},
 			fact{"Restarts", ago(s.RestartAt)},
 			fact{"Time limit", only(s.TimeLimitSeconds > 0, text(duration(s.TimeLimitSeconds)))},
-			fact{"Command", only(brief(s.Command) != commandLine(s.Command), styled("mono wide", commandLine(s.Command)))},
+			fact{"Command", only(title(s.Session) != commandLine(s.Command), styled("mono wide", commandLine(s.Command)))},
+			fact{"Prompt", styled("message wide", s.Prompt)},
 		))
 }
 

@@ -28,8 +28,9 @@ type ref struct {
 
 type filter struct {
 	api.Page
-	State api.Name `param:"state" json:"-" validate:"omitempty,oneof=open snoozed answered cleared all"`
-	Kind  api.Name `param:"kind" json:"-"`
+	State   api.Name `param:"state" json:"-" validate:"omitempty,oneof=open snoozed answered cleared all"`
+	Kind    api.Name `param:"kind" json:"-"`
+	Subject string   `param:"subject" json:"-"`
 }
 
 // Routes returns the package's rows of the route table.
@@ -57,7 +58,8 @@ func list(ctx context.Context, c *api.Call, in filter) (api.List[Item], error) {
 		return api.List[Item]{}, err
 	}
 	rows, err := authority.All[Item](ctx, c.DB, `SELECT * FROM inbox WHERE `+visible+` AND serial < $3 AND ($4 = 'all' OR state = $4) AND ($5 = '' OR kind = $5)
-		ORDER BY serial DESC LIMIT $6`, c.Caller.Role, c.Caller.ID, before, cmp.Or(in.State, "open"), in.Kind, in.Fetch())
+			AND ($7 = '' OR subject = $7)
+		ORDER BY serial DESC LIMIT $6`, c.Caller.Role, c.Caller.ID, before, cmp.Or(in.State, "open"), in.Kind, in.Fetch(), in.Subject)
 	for i, item := range rows {
 		rows[i] = item.shownTo(c.Caller)
 	}
