@@ -21,7 +21,6 @@ func TestABusyDatabaseIsNotStormedWithConnections(t *testing.T) {
 	defer running.Wait()
 	busy, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	defer busy.Close()
 	var opening atomic.Int32
 	running.Go(func() {
 		for conn, err := busy.Accept(); err == nil; conn, err = busy.Accept() {
@@ -33,6 +32,7 @@ func TestABusyDatabaseIsNotStormedWithConnections(t *testing.T) {
 	db, err := authority.Open("postgres://regent@" + busy.Addr().String() + "/regent?sslmode=disable&connect_timeout=600")
 	require.NoError(t, err)
 	defer db.Close()
+	defer busy.Close() // first, since closing a pool waits for its attempts
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	for range 16 {
