@@ -56,7 +56,8 @@ func replication(d cluster.Database) string {
 	if d.State != "ok" {
 		return "standbys unknown"
 	}
-	return strings.TrimSpace(d.Host + " with " + english.Plural(d.Standbys, "standby", "standbys") + choose(d.Synchronous, ", synchronous", ""))
+	standbys := choose(d.Standbys == 0, "no standby", english.Plural(d.Standbys, "standby", "standbys"))
+	return strings.TrimPrefix(d.Host+", "+standbys, ", ") + choose(d.Synchronous, ", synchronous", "")
 }
 
 func inviteMain(v *visit) error {

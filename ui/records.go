@@ -48,7 +48,7 @@ func recordTable(items []dns.Record, none string) templ.Component {
 		own := choose(r.Text == "", nil, []string{r.Text}) // each text is a record of its own
 		blocked := r.State == "foreign" || r.State == "drift" || r.State == "unproven"
 		unread := len(r.Seen) == 0 && (r.State == "pending" || r.State == "uncertain")
-		return cells(r.Key.String(), join(text(r.Name), aside("holder: "+r.Holder)), text(r.Type), join(state(r.State), aside(r.LastError)),
+		return cells(r.String(), join(text(r.Name), aside("holder: "+r.Holder)), text(r.Type), join(state(r.State), aside(r.LastError)),
 			values(r.Wanted), choose(unread, styled("muted", "unknown"), values(r.Seen)), actions(
 				recordAction("Adopt", "adopt", r.Name, r.Type, choose(own == nil, r.Seen, own)...).when(blocked && len(r.Seen) > 0),
 				recordAction("Release", "release", r.Name, r.Type, own...),

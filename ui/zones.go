@@ -56,7 +56,7 @@ func showPlan(v *visit) error {
 	return v.page(head{Title: "Plan for " + v.param("name"), Lead: "The zone as the provider had it when this page was opened, against the ledger.", Still: true},
 		table("Name,Type,Step,Wanted,Seen", plan.Steps, "Nothing to do: the zone has what is wanted.", func(s dns.Step) row {
 			r := s.Record
-			return cells(r.Key.String(), text(r.Name), text(r.Type), join(text(s.Action()), aside(r.LastError)), values(r.Wanted), values(r.Seen))
+			return cells(r.String(), text(r.Name), text(r.Type), join(text(s.Action()), aside(r.LastError)), values(r.Wanted), values(r.Seen))
 		}))
 }
 
