@@ -106,7 +106,7 @@ func (j *journey) removeAMain() {
 	j.confirm("Remove main "+gone.Name, "main "+gone.Name, "Remove")
 	j.Want("Main " + gone.Name + " is removed")
 	j.Want("regent secret rotate-key")
-	assert.Len(j.t, j.c.Status().Mains, 2)
+	assert.NotContains(j.t, j.c.MustRegent("cluster", "status"), gone.URL())
 }
 
 func (j *journey) loseTheDatabase() {
