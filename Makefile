@@ -11,10 +11,28 @@ PACKAGES ?= ./...
 RUN ?= .
 BENCH ?= .
 
-.PHONY: generate check-ui build demo test lint bench soak runtime
+# Their tests, and the processes that those start, have the race detector. With
+# make test RACED=./... all do, which takes over twice as long.
+RACED ?= ./cluster/... ./authority/... ./broker/... ./publishing/edge ./qualify/clustertrial/... \
+	./services/agents/... ./services/sessions ./services/terminals
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+# As in a release, so that all builds share one cache.
+export GOFLAGS := -trimpath $(shell go env GOFLAGS)
+export CGO_ENABLED = 0
+
+.PHONY: generate check-ui check-install build dist demo test test-plain test-raced test-needs lint bench soak runtime
 
 build: $(NPM)
-	CGO_ENABLED=0 go build -tags xterm -o bin/regent .
+	go build -tags xterm -o bin/regent .
+
+dist: $(NPM)
+	rm -rf dist
+	ops/packaging/dist dist $(PLATFORMS)
+
+check-install: runtime $(NPM)
+	@ops/setup/need iproute2 systemd adduser
+	ops/packaging/check
 
 # xterm.js for the dashboard's terminal, and what checks the dashboard.
 $(NPM): ui/package-lock.json
@@ -27,11 +45,24 @@ runtime:
 demo: runtime build
 	@exec bin/regent demo
 
+test: test-plain test-raced
+
 # The race detector needs a C compiler. The product does not.
-test: runtime build
+test-needs: runtime $(NPM)
 	@ops/setup/need gcc libc6-dev bind9 prometheus chromium pgbouncer
+
+chosen = $(shell go list $(PACKAGES))
+raced = $(shell go list $(RACED))
+# Most tests wait more than they compute, so more run at once than there are cores.
+run_tests = $(if $(2),WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/$(1)" go test $(3) -vet=off -p 3 -count=1 -run '$(RUN)' $(2))
+
+test-plain: test-needs build
+	$(call run_tests,bin/regent,$(filter-out $(raced),$(chosen)))
+
+test-raced: export CGO_ENABLED = 1
+test-raced: test-needs
 	go build -tags xterm -race -ldflags=-w -o bin/race/regent .
-	WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/bin/race/regent" REGENT_RELEASE_BINARY="$(CURDIR)/bin/regent" go test -race -count=1 -run '$(RUN)' $(PACKAGES)
+	$(call run_tests,bin/race/regent,$(filter $(raced),$(chosen)),-race)
 
 lint:
 	"$$($(GOLANGCI_LINT))" run $(PACKAGES)
@@ -39,9 +70,11 @@ lint:
 
 generate:
 	"$$($(TEMPL))" generate -path ui -include-version=false
+	go test ./ops/cli -run Reference -rewrite
 
 # The committed templates are the generated ones, and the browser's script is typed.
-check-ui: generate $(NPM)
+check-ui: $(NPM)
+	"$$($(TEMPL))" generate -path ui -include-version=false
 	git diff --exit-code -- 'ui/*_templ.go'
 	cd ui && npx tsc
 
@@ -52,6 +85,6 @@ bench: runtime build
 
 soak: runtime build
 	@ops/setup/need etcd-server patroni openssl iproute2
-	CGO_ENABLED=0 go build -tags controls -o bin/controls/regent .
+	go build -tags controls -o bin/controls/regent .
 	REGENT_TEST_BINARY="$(CURDIR)/bin/regent" REGENT_CONTROLS_BINARY="$(CURDIR)/bin/controls/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/soak
