@@ -13,8 +13,7 @@ BENCH ?= .
 
 # Their tests, and the processes that those start, have the race detector. With
 # make test RACED=./... all do, which takes over twice as long.
-RACED ?= ./cluster/... ./authority/... ./broker/... ./publishing/edge ./qualify/clustertrial/... \
-	./services/agents/... ./services/sessions ./services/terminals
+RACED ?= ./cluster/... ./authority/... ./broker/... ./publishing/edge ./services/agents/... ./services/sessions ./services/terminals
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # As in a release, so that all builds share one cache.
@@ -51,7 +50,7 @@ test: test-plain test-raced
 test-needs: runtime $(NPM)
 	@ops/setup/need gcc libc6-dev bind9 prometheus chromium pgbouncer
 
-chosen = $(shell go list $(PACKAGES))
+chosen = $(shell go list $(PACKAGES) | sort -r) # ui, the slowest, first
 raced = $(shell go list $(RACED))
 # Most tests wait more than they compute, so more run at once than there are cores.
 run_tests = $(if $(2),WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/$(1)" go test $(3) -vet=off -p 3 -count=1 -run '$(RUN)' $(2))

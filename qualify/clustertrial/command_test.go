@@ -1,7 +1,6 @@
 package clustertrial_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -21,9 +20,7 @@ import (
 func TestMain(m *testing.M) { regenttest.Main(m) }
 
 func qualify(t *testing.T, args ...string) regenttest.Result {
-	// The trial is of a release. With the race detector, its mains need more than a busy host has.
-	binary := cmp.Or(os.Getenv("REGENT_RELEASE_BINARY"), regenttest.Binary(t))
-	cmd := exec.CommandContext(t.Context(), binary, append([]string{"qualify", "cluster"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), regenttest.Binary(t), append([]string{"qualify", "cluster"}, args...)...)
 	// A release takes no notice of a negative control, nor the trial of a real cluster.
 	cmd.Env = append(os.Environ(), "REGENT_WITHOUT=ledger", "REGENT_URL=not a URL", "REGENT_DATABASE_URL=not a URL")
 	return regenttest.Run(t, cmd)

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/BurntSushi/toml"
 	"github.com/google/uuid"
-	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
