@@ -51,6 +51,10 @@ func (p plan) make() (w Worktree, err error) {
 	if err != nil {
 		return w, err
 	}
+	// A committed link there would lead a sweep to any folder of the account's.
+	if tracked, err := g.line("ls-files", "--", ":(icase)"+homeDir); err != nil || tracked != "" {
+		return w, cmp.Or(err, fmt.Errorf("it tracks %[1]s, where worktrees are kept; take that out with `git rm -r %[1]s`", homeDir))
+	}
 	home := filepath.Join(p.Repository, homeDir)
 	w = Worktree{Format: format, Path: filepath.Join(home, readyDir, p.ID), GitDir: filepath.Join(common, "worktrees", p.ID), Branch: p.Branch, Base: p.Base}
 	if w.Start, err = g.line("rev-parse", "--verify", "--quiet", "--end-of-options", cmp.Or(p.Base, "HEAD")+"^{commit}"); err != nil {

@@ -105,16 +105,19 @@ func exists(path string) bool {
 
 func TestWhatCannotBeCheckedOut(t *testing.T) {
 	t.Parallel()
-	repo := repository(t)
+	repo, linked := repository(t), repository(t)
 	sh(t, repo, `mkdir sub`)
+	sh(t, linked, `mkdir .regent mine; touch mine/work; ln -s ../mine .regent/making; git add .regent; git commit -qm link`)
 	for want, checkout := range map[string]link.Checkout{
 		"not a git repository":          {Repository: t.TempDir()},
+		"it tracks .regent":             {Repository: linked, Branch: "regent-s"},
 		"not the top":                   {Repository: repo + "/sub"},
 		`"--all" is not a commit there`: {Repository: repo, Base: "--all"},
 	} {
 		_, err := keeper(t).Prepare(t.Context(), "s", checkout)
 		assert.ErrorContains(t, err, want)
 	}
+	assert.FileExists(t, linked+"/mine/work")
 }
 
 func TestChangesAreAgainstTheMergeBaseAndRunNothing(t *testing.T) {
@@ -148,13 +151,14 @@ func TestChangesAreAgainstTheMergeBaseAndRunNothing(t *testing.T) {
 func TestRemovalLosesNothing(t *testing.T) {
 	t.Parallel()
 	repo := repository(t)
-	sh(t, repo, `git config status.showUntrackedFiles no`)
+	sh(t, repo, `git config status.showUntrackedFiles no; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; git commit -qm submodule`)
 	for i, c := range []struct{ work, kept string }{
 		{`true`, ""},
 		{`echo x >>a; git commit -qam done`, ""},
 		{`echo x >>a`, "uncommitted changes"},
 		{`echo x >new`, "uncommitted changes"},
 		{`echo x >.env`, "git ignores"},
+		{`echo x >lib/new`, "submodule's folder"},
 		{`git update-index --assume-unchanged a; echo x >>a`, "overlook"},
 		{`git checkout -q --detach; git commit -qm adrift --allow-empty`, "no branch"},
 	} {
