@@ -115,7 +115,11 @@ func (s *sessions) forget(_ context.Context, id string) (link.Forgotten, error) 
 	if status, err := s.store.status(id); err != nil || !status.State.Final() {
 		return link.Forgotten{}, err
 	}
-	return s.clearWorktree(folder), os.RemoveAll(string(folder))
+	forgotten, err := s.clearWorktree(id, folder)
+	if err != nil {
+		return forgotten, err
+	}
+	return forgotten, os.RemoveAll(string(folder))
 }
 
 // act runs fn with an attempt's state by the journal, unless it is over.

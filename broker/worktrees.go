@@ -38,9 +38,14 @@ func (s *sessions) changes(ctx context.Context, id string) (link.Changes, error)
 	}
 }
 
-// clearWorktree says where a session's worktree stays, if it must.
-func (s *sessions) clearWorktree(folder runner.Folder) link.Forgotten {
+// clearWorktree says where a session's worktree stays, if it must. It says so again
+// to a leader that missed the answer, when the folder has gone.
+func (s *sessions) clearWorktree(id string, folder runner.Folder) (link.Forgotten, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, removeTimeout)
 	defer cancel()
-	return link.Forgotten{Kept: s.worktree(folder).Remove(ctx)}
+	key, forgotten := "kept "+id, link.Forgotten{Kept: s.worktree(folder).Remove(ctx)}
+	if forgotten.Kept == "" {
+		return load[link.Forgotten](s.store, key)
+	}
+	return forgotten, s.store.save(key, forgotten)
 }
