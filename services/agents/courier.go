@@ -54,11 +54,17 @@ func courier(name string, wake *cluster.Signal, find func(context.Context, *auth
 	}}
 }
 
-// settled returns once all that has been read is safe on a standby, which a commit
-// whose wait was cut short need not be. Any acknowledged write shows that.
-func settled(ctx context.Context, term *authority.Term, lockRows string, args ...any) error {
-	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-		tx.Queue(lockRows, args...)
-		return nil
+// settled returns the values of a query once they are safe on a standby, which a
+// commit whose wait was cut short need not be. Locking their rows is a write, and its
+// acknowledgement shows that. They are read anew, since a standby that never had
+// them may have been promoted since the caller looked.
+func settled(ctx context.Context, term *authority.Term, query string, ids []string) (safe []string, err error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	err = term.Write(ctx, func(ctx context.Context, tx *authority.Tx) (err error) {
+		safe, err = authority.Values[string](ctx, tx, query+` FOR KEY SHARE`, ids)
+		return err
 	})
+	return safe, err
 }

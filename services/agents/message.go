@@ -2,6 +2,7 @@ package agents
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -109,18 +110,24 @@ func (s *Service) messageErrands(ctx context.Context, term *authority.Term) (err
 		SessionID, MachineID string
 	}](ctx, s.sessions.DB, `SELECT DISTINCT ON (m.session_id) `+columns+`, m.session_id, s.machine_id FROM agent_messages m JOIN sessions s ON s.id = m.session_id
 		WHERE m.state = 'queued' AND s.ended_at IS NULL AND s.agent_state = 'idle' AND may_run(m.person_id, s.project, s.machine_id) ORDER BY m.session_id, m.serial`)
+	if err != nil {
+		return nil, err
+	}
 	var ids []string
 	for _, m := range next {
-		ids, errands = append(ids, m.ID), append(errands, func(ctx context.Context) {
+		if s.sessions.Links.Get(m.MachineID) != nil { // a machine that is off must not cost a write at each pass
+			ids = append(ids, m.ID)
+		}
+	}
+	safe, err := settled(ctx, term, `SELECT id FROM agent_messages WHERE id = ANY($1)`, ids)
+	for _, m := range next {
+		errands = append(errands, func(ctx context.Context) {
 			text, err := s.sessions.Keys.Open(m.Sealed, binding(m.ID))
-			if l := s.sessions.Links.Get(m.MachineID); l != nil && err == nil {
+			if l := s.sessions.Links.Get(m.MachineID); l != nil && err == nil && slices.Contains(safe, m.ID) {
 				_, _ = link.Tell.Call(ctx, l.Conn, machines.AuthorityOf(term),
 					link.Message{Session: m.SessionID, ID: m.ID, Writer: link.Writer{Person: m.PersonID, Name: string(m.Person)}, Text: string(text)})
 			}
 		})
-	}
-	if len(ids) > 0 {
-		err = settled(ctx, term, `SELECT FROM agent_messages WHERE id = ANY($1) FOR KEY SHARE`, ids)
 	}
 	return errands, err
 }

@@ -62,17 +62,23 @@ func (s *Service) answerErrands(ctx context.Context, term *authority.Term) (erra
 		Decision           link.Decision
 	}](ctx, s.sessions.DB, `SELECT i.id, key, machine_id, decision FROM (SELECT id, key, subject, decision FROM inbox WHERE kind = $1 AND cleared_at IS NULL) i
 		JOIN sessions s ON s.id = i.subject`, Permission)
+	if err != nil {
+		return nil, err
+	}
 	var decided []string
-	byMachine := map[string][]link.Verdict{}
 	for _, item := range standing {
-		session, request, _ := strings.Cut(item.Key, " ")
-		byMachine[item.MachineID] = append(byMachine[item.MachineID], link.Verdict{Session: session, ID: request, Decision: item.Decision})
-		if item.Decision != link.Undecided {
+		if item.Decision != link.Undecided && s.sessions.Links.Get(item.MachineID) != nil {
 			decided = append(decided, item.ID)
 		}
 	}
-	if len(decided) > 0 {
-		err = settled(ctx, term, `SELECT FROM inbox WHERE id = ANY($1) FOR KEY SHARE`, decided)
+	safe, err := settled(ctx, term, `SELECT id || decision FROM inbox WHERE id = ANY($1)`, decided)
+	byMachine := map[string][]link.Verdict{}
+	for _, item := range standing {
+		if !slices.Contains(safe, item.ID+string(item.Decision)) {
+			item.Decision = link.Undecided
+		}
+		session, request, _ := strings.Cut(item.Key, " ")
+		byMachine[item.MachineID] = append(byMachine[item.MachineID], link.Verdict{Session: session, ID: request, Decision: item.Decision})
 	}
 	for id, verdicts := range byMachine {
 		errands = append(errands, func(ctx context.Context) {
