@@ -54,6 +54,7 @@ func (r *Run) Tell(in link.Message) {
 	}
 	time.Sleep(wait)
 	r.Terminal.Type(in.Writer, func(keys io.Writer) {
+		before := r.Terminal.Screen()
 		if !r.commit(m) {
 			return
 		}
@@ -61,7 +62,7 @@ func (r *Run) Tell(in link.Message) {
 		if r.Terminal.Pastes() {
 			text = "\x1b[200~" + in.Text + "\x1b[201~"
 		}
-		if _, err := io.WriteString(keys, text); err == nil && r.maySubmit(in.Text) {
+		if _, err := io.WriteString(keys, text); err == nil && r.maySubmit(in.Text, before) {
 			_, _ = io.WriteString(keys, "\r") // else it is unconfirmed
 		}
 	})
@@ -109,18 +110,21 @@ func (r *Run) commit(m *message) bool {
 
 // maySubmit says whether Enter is safe. Where the hooks cannot rule out a question
 // on the screen, the text must first show there: a question does not echo a paste.
-func (r *Run) maySubmit(text string) bool {
+// What the screen had before is no echo, since a question may itself say "continue".
+func (r *Run) maySubmit(text, before string) bool {
 	tail := []rune(squeeze(r.words.secrets.Text(text))) // as the screen has it
 	tail = tail[max(0, len(tail)-echoTail):]
+	echoes := func(screen string) int {
+		screen = squeeze(screen)
+		return strings.Count(screen, string(tail)) + strings.Count(screen, "[Pasted")
+	}
 	for range echoTries {
 		time.Sleep(enterAfter)
 		r.mu.Lock()
 		sure := r.heard && !r.dialogue
 		r.mu.Unlock()
-		if !sure {
-			if screen := squeeze(r.Terminal.Screen()); !strings.Contains(screen, string(tail)) && !strings.Contains(screen, "[Pasted") {
-				continue
-			}
+		if !sure && echoes(r.Terminal.Screen()) <= echoes(before) {
+			continue
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -60,7 +60,7 @@ func (s *story) Write(keys []byte) (int, error) {
 
 func (s *story) Screen() string {
 	if s.deaf {
-		return "Do you trust this folder?"
+		return "Do you trust this folder? Press Enter to continue."
 	}
 	return s.words.secrets.Text(s.typed)
 }
@@ -237,7 +237,7 @@ func TestAMessageIsTypedOnceAndNeverAtAQuestion(t *testing.T) {
 	tell(t, "codex", func(s *story) { // which fires no hook to say that it is past its questions
 		s.deaf = true
 		time.Sleep(quietStart + time.Second)
-		s.Tell(link.Message{ID: "m1", Text: "hello"})
+		s.Tell(link.Message{ID: "m1", Text: "continue"})
 		time.Sleep(confirmWithin)
 		assert.NotContains(t, s.typed, "\r")
 		assert.Equal(t, []link.Delivery{link.Typed, link.Unconfirmed}, s.receipts())
