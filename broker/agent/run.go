@@ -83,7 +83,7 @@ func (r *Run) hear(e Event) *request {
 		}
 	case Prompted:
 		r.prompted = false
-		r.enter(link.Working, r.words.line("reading: "+e.Text))
+		r.enter(link.Working, "reading a prompt") // not its text, which is stored only sealed
 		r.confirm(e.Text)
 	case Using:
 		r.enter(link.Working, r.words.summary(e))

@@ -37,7 +37,7 @@ func begin(t *testing.T, name, folder string, launch link.AgentLaunch) *story {
 	s := &story{t: t, finished: make(chan int32, 1)}
 	session := link.Session{
 		Attempt: 1, Command: []string{name}, Agent: &launch,
-		Secrets: map[string]string{"A": secret}, Env: map[string]string{"API_KEY": "1234567890", "STAGE": "production"},
+		Secrets: map[string]string{"A": secret}, Env: map[string]string{"API_KEY": "1234567890", "STAGE": "production", "DB": "postgres://app:pw@db/app"},
 	}
 	var err error
 	s.Run, err = New(Config{Session: session, Folder: folder, Spool: NewSpool(), Terminal: s, Finish: func(code int32) { s.finished <- code }})
@@ -185,8 +185,8 @@ func TestOnlyAPersonAllows(t *testing.T) {
 func TestARequestIsShownWholeOrNotAtAll(t *testing.T) {
 	tell(t, "claude", func(s *story) {
 		long := strings.Repeat("x", 60000)
-		s.hook("PermissionRequest", "tool_name", "Write", "tool_input", map[string]any{secret: []any{1234567890, "production \u202e" + secret, long}})
-		assert.JSONEq(t, `{"[redacted]": ["[redacted]", "production \u202e[redacted]", "`+long+`"]}`, s.last().Asked.Input)
+		s.hook("PermissionRequest", "tool_name", "Write", "tool_input", map[string]any{secret: []any{1234567890, "production \u202e" + secret, "postgres://app:pw@db", long}})
+		assert.JSONEq(t, `{"[redacted]": ["[redacted]", "production \u202e[redacted]", "postgres://[redacted]@db", "`+long+`"]}`, s.last().Asked.Input)
 		assert.NotContains(t, s.last().Asked.Input, "\u202e")
 		s.hook("Stop")
 
@@ -221,6 +221,7 @@ func TestAMessageIsTypedOnceAndNeverAtAQuestion(t *testing.T) {
 		time.Sleep(confirmWithin)
 		s.hook("UserPromptSubmit", "prompt", "a draft two\r\nlines")
 		assert.Equal(t, []link.Delivery{link.Typed, link.Typed, link.Unconfirmed, link.Confirmed}, s.receipts())
+		assert.NotContains(t, s.last().Doing, "two", "which viewers see, and the database has in the clear")
 
 		next := begin(s.t, "claude", s.Folder, link.AgentLaunch{})
 		next.hook("SessionStart", "source", "resume")

@@ -26,13 +26,16 @@ const maxLine = 160
 // words turns what hooks say into what may be stored and shown.
 type words struct{ secrets *redact.Secrets }
 
-// wordsOf hides a session's secrets, and the variables that are named like one.
-// Hiding every variable would take "production" out of a command to be approved.
+// wordsOf hides a session's secrets, the variables that are named like one, and the
+// logins in URLs. Hiding every variable would take "production" out of a command to be approved.
 func wordsOf(session link.Session) words {
 	values, secretName := slices.Collect(maps.Values(session.Secrets)), regexp.MustCompile(`(?i)key|token|secret|passw|credential`)
+	login := regexp.MustCompile(`://([^/:]*:[^/]+)@`)
 	for name, value := range session.Env {
 		if secretName.MatchString(name) {
 			values = append(values, value)
+		} else if found := login.FindStringSubmatch(value); found != nil {
+			values = append(values, found[1])
 		}
 	}
 	return words{redact.New(values)}
