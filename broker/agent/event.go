@@ -24,11 +24,21 @@ const (
 	Failed  // its turn ended in an error
 )
 
+// Opening is how a conversation came to be open, if the hook says.
+type Opening string
+
+// As the CLIs name them.
+const (
+	Startup Opening = "startup"
+	Resumed Opening = "resume"
+	Cleared Opening = "clear"
+)
+
 // Event is one hook's input. Nothing in it is redacted yet.
 type Event struct {
 	Step         Step
 	Conversation string
-	Chosen       bool // the conversation was resumed, or a person cleared the last
+	Opening      Opening
 	Subagent     bool
 	Tool         string
 	Input        jsontext.Value
@@ -77,8 +87,8 @@ func (commonHooks) Read(input []byte) (Event, error) {
 	}
 	switch in.Name {
 	case "SessionStart":
-		if e.Chosen = in.Source == "resume" || in.Source == "clear"; in.Source != "compact" {
-			e.Step = Began
+		if in.Source != "compact" {
+			e.Step, e.Opening = Began, Opening(in.Source)
 		}
 	case "UserPromptSubmit":
 		e.Step = Prompted

@@ -72,8 +72,8 @@ func (r *Run) hear(e Event) *request {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer r.note(link.News{})
-	r.heard = true
 	r.follow(e)
+	r.heard = true
 	switch e.Step {
 	case Began:
 		if r.prompted {
@@ -117,12 +117,15 @@ func (r *Run) hear(e Event) *request {
 // follow keeps track of the conversation, which a person may change. One that
 // stands in for the conversation to be resumed is never taken for it.
 func (r *Run) follow(e Event) {
+	chosen := e.Opening == Cleared || e.Opening == Resumed && r.astray // the first to be resumed is the CLI's doing
 	switch {
 	case e.Conversation == "" || e.Subagent:
 	case e.Conversation == r.memory.Conversation:
 		r.resuming, r.astray = false, false
-	case r.resuming && !e.Chosen:
+	case r.resuming && !chosen:
 		r.astray = true
+	case e.Opening == Startup && r.heard && r.memory.Conversation != "":
+		// Claude Code has announced an empty one beside the one that it resumed. A prompt shows which is in use.
 	case e.Step == Began || e.Step == Prompted || r.memory.Conversation == "":
 		r.memory.Conversation, r.resuming, r.astray = e.Conversation, false, false
 		_ = r.memory.save(r.Folder) // a full disk must not stop the agent

@@ -254,6 +254,7 @@ func TestAConversationIsNeverSilentlyReplaced(t *testing.T) {
 
 		s = begin(s.t, "codex", s.Folder, link.AgentLaunch{Conversation: "first"}) // the leader is behind
 		s.is(link.Recovering)
+		s.hook("SessionStart", "source", "resume", "session_id", "another")
 		s.hook("SessionStart", "source", "startup", "session_id", "blank")
 		s.hook("UserPromptSubmit", "session_id", "blank")
 		s.hook("Stop", "session_id", "blank")
@@ -262,7 +263,9 @@ func TestAConversationIsNeverSilentlyReplaced(t *testing.T) {
 		s.Tell(link.Message{ID: "m1", Text: "hello"})
 		assert.Empty(t, s.typed)
 		s.hook("SessionStart", "source", "resume", "session_id", "second")
+		s.hook("SessionStart", "source", "startup", "session_id", "spurious")
 		s.is(link.Idle)
+		assert.Equal(t, "second", s.last().Conversation)
 
 		require.NoError(t, memory{Begun: true}.save(s.Folder))
 		s.Session.Agent.Conversation = ""
