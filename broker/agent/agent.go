@@ -22,7 +22,7 @@ type Agent interface {
 	// Read makes sense of a hook's input.
 	Read(input []byte) (Event, error)
 	// Answer returns what a permission hook prints.
-	Answer(allow bool) []byte
+	Answer(asked Event, allow bool) []byte
 	Habits() Habits
 }
 

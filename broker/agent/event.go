@@ -110,10 +110,14 @@ func (commonHooks) Read(input []byte) (Event, error) {
 	return e, nil
 }
 
-func (commonHooks) Answer(allow bool) []byte {
+func (commonHooks) Answer(_ Event, allow bool) []byte {
 	decision := `{"behavior":"deny","message":"A person denied this in Regent's Inbox."}`
 	if allow {
 		decision = `{"behavior":"allow"}`
 	}
+	return decide(decision)
+}
+
+func decide(decision string) []byte {
 	return []byte(`{"hookSpecificOutput":{"hookEventName":"PermissionRequest","decision":` + decision + "}}\n")
 }

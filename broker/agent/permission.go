@@ -71,7 +71,7 @@ func (r *Run) await(q *request, hungUp <-chan struct{}) []byte {
 		if q.decision == link.Undecided {
 			return nil
 		}
-		return r.agent.Answer(q.decision == link.Allow)
+		return r.agent.Answer(q.event, q.decision == link.Allow)
 	}
 }
 

@@ -179,7 +179,12 @@ func TestOnlyAPersonAllows(t *testing.T) {
 		second := s.asks("two")
 		s.answer(link.Allow)
 		assert.JSONEq(t, `{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}`, <-second)
+		plan := s.hook("PermissionRequest", "tool_name", "ExitPlanMode", "tool_input", map[string]string{"plan": "Go."})
+		s.answer(link.Allow)
+		assert.Contains(t, <-plan, `"decision":{"behavior":"allow","updatedInput":{"plan":"Go."}}`)
 	})
+	_, err := claude{}.Arguments(Launch{Extra: []string{"--settings=denials.json"}})
+	assert.ErrorContains(t, err, "put yours in", "the person's rules are not dropped")
 }
 
 func TestARequestIsShownWholeOrNotAtAll(t *testing.T) {
