@@ -11,16 +11,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/regent/regent/broker/agent"
-	"github.com/regent/regent/broker/agent/hook"
 	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/broker/worktree"
 	"github.com/regent/regent/ops/demo/standin"
 	"github.com/regent/regent/publishing/sites"
 )
-
-// insideAgent is true for a command that an agent runs. It then does not use the
-// login that its account's person may have saved.
-func insideAgent() bool { return os.Getenv(hook.Variable) != "" && os.Getenv("REGENT_TOKEN") == "" }
 
 // askToPublish is `regent publish` for an agent.
 func (a *app) askToPublish(typed string, f siteFlags) error {

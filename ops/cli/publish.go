@@ -59,7 +59,7 @@ agent's session it needs no token, and asks the session's person.`,
   regent publish app.example.com --port 3000 --allow 203.0.113.0/24
   regent publish example.com --machine server --port 8080 --public`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if insideAgent() {
+			if client.InsideAgent() {
 				a.parsed = true
 				return a.askToPublish(args[0], f)
 			}

@@ -12,12 +12,16 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/regent/regent/broker/agent/hook"
 	"github.com/regent/regent/services/api"
 )
 
 // FromEnv reads REGENT_URL, REGENT_TOKEN and REGENT_CA_FILE, and takes what they
 // leave out from the saved login.
 func FromEnv() (*Client, error) {
+	if InsideAgent() {
+		return nil, errors.New("an agent has no token, and does not use its person's login; it can only ask for a site, with `regent publish`")
+	}
 	login, err := Resolve(os.Getenv("REGENT_URL"), os.Getenv("REGENT_CA_FILE"))
 	if err != nil {
 		return nil, err
@@ -29,6 +33,12 @@ func FromEnv() (*Client, error) {
 		return nil, errors.New("REGENT_TOKEN holds more than a token; copy it again")
 	}
 	return login.Client(), nil
+}
+
+// InsideAgent is true for a command that an agent runs, and that was given no token.
+// With the saved login, it could answer its own requests.
+func InsideAgent() bool {
+	return os.Getenv(hook.Variable) != "" && strings.TrimSpace(os.Getenv("REGENT_TOKEN")) == ""
 }
 
 // Resolve says how to reach the mains in a list of URLs. The saved login fills

@@ -127,6 +127,7 @@ func TestOnOneMachine(t *testing.T) {
 	asked := working.inside(working.door(), "", "publish", "App.example.test", "--port", "3000")
 	require.Zero(t, asked.Code, asked.Stderr)
 	assert.Contains(t, working.item(agents.Publication).Message, "port 3000 at app.example.test, as a private site")
+	assert.Contains(t, working.inside(working.door(), "", "inbox", "allow", working.item(agents.Publication).ID).Stderr, "does not use its person's login")
 	assert.Zero(t, c.Count(`SELECT count(*) FROM sites`))
 	working.answer(agents.Publication, inbox.Allow)
 	assert.Equal(t, "m1:3000", regenttest.Get[sites.Site](c, client.Path("sites", "app.example.test")).Place())
