@@ -189,8 +189,12 @@ func attempts(t *testing.T, m *standIn, first job) {
 		heard = statuses[len(statuses)-1].Attempt
 	}
 
-	_, err := link.Forget.Call(m.ctx(), m.conn, m.authority, first.ID)
-	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(first.folder(), "worktree.json"), nil, 0o600))
+	for range 2 { // the first answer may be lost
+		forgotten, err := link.Forget.Call(m.ctx(), m.conn, m.authority, first.ID)
+		require.NoError(t, err)
+		require.Contains(t, forgotten.Kept, "is damaged")
+	}
 	require.NoDirExists(t, first.folder())
 	first.launch()
 	second.launch()
