@@ -1,6 +1,7 @@
 package terminals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,16 +103,18 @@ func (s *Service) awaitWithdrawal(ctx context.Context, c *api.Call, session sess
 func relay(ctx context.Context, ws *websocket.Conn, stream *link.Stream) {
 	var copying sync.WaitGroup
 	defer copying.Wait()
-	ctx, end := context.WithCancelCause(ctx)
+	relaying, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	client, machine := link.OverWebSocket(ws), link.Framed(stream)
 	copying.Go(func() { end(link.Relay(machine, client)) })
 	copying.Go(func() { end(link.Relay(client, machine)) })
 	select {
-	case <-ctx.Done():
+	case <-relaying.Done():
 	case <-stream.Cut(): // which a copy that waits for the client would not notice
 	}
-	_ = ws.WriteControl(websocket.CloseMessage, farewell(context.Cause(ctx)), time.Now().Add(closeTimeout)) // it may have gone
+	// The end of ctx also breaks the stream, and a copy may report that first.
+	cause := cmp.Or(context.Cause(ctx), context.Cause(relaying))
+	_ = ws.WriteControl(websocket.CloseMessage, farewell(cause), time.Now().Add(closeTimeout)) // it may have gone
 	ws.Close()
 	stream.Close()
 }
