@@ -31,7 +31,9 @@ func (tx *Tx) commitBrief(ctx context.Context) error {
 			// their locks until a deadlock is broken at some other write's cost.
 			shared.Queue(`SET LOCAL lock_timeout = '10ms'`)
 			for _, brief := range briefs {
-				shared.queued.QueuedQueries = append(shared.queued.QueuedQueries, brief.queued.QueuedQueries[opening:]...)
+				for _, statement := range brief.queued.QueuedQueries[opening:] {
+					shared.Queue(statement.SQL, statement.Arguments...) // a copy, since pgx spoils one that it fails to prepare
+				}
 				shared.entries = append(shared.entries, brief.entries...)
 			}
 			return nil

@@ -3,7 +3,9 @@ package authority_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -28,6 +30,14 @@ func TestBriefWritesShareACommitAndNoFailure(t *testing.T) {
 		for _, text := range texts {
 			writing.Go(func() {
 				err := term.WriteBrief(t.Context(), func(ctx context.Context, tx *authority.Tx) error {
+					switch text {
+					case "bad statement":
+						tx.Queue(`SELECT FROM nowhere`)
+					case "bad argument":
+						tx.Queue(`SELECT $1::integer`, 1<<40)
+					default:
+						tx.Queue(`SELECT $1::integer -- which no connection knows yet: `+text, 0)
+					}
 					tx.Refuse("notes_pkey", taken)
 					tx.Wake(func() {
 						if tx.Acknowledged() {
@@ -36,7 +46,10 @@ func TestBriefWritesShareACommitAndNoFailure(t *testing.T) {
 					})
 					return note(text)(ctx, tx)
 				})
-				if err != nil && assert.ErrorIs(t, err, taken) {
+				if strings.HasPrefix(text, "bad") {
+					assert.Error(t, err)
+					assert.NotErrorIs(t, err, authority.ErrUnknown)
+				} else if err != nil && assert.ErrorIs(t, err, taken) {
 					refused.Add(1)
 				}
 			})
@@ -59,6 +72,10 @@ func TestBriefWritesShareACommitAndNoFailure(t *testing.T) {
 	texts := fresh(16)
 	burst(append(texts, texts...)...).Wait()
 	require.EqualValues(t, 16, refused.Load(), "of each pair, one")
+	for _, bad := range []string{"bad statement", "bad argument"} {
+		burst(slices.Insert(fresh(31), 16, bad)...).Wait()
+		require.EqualValues(t, serial, written.Load(), "beside a %s", bad)
+	}
 
 	holder, err := postgrestest.Connect(t, w.url).Begin(t.Context())
 	require.NoError(t, err)

@@ -106,8 +106,9 @@ func (tx *Tx) commit(ctx context.Context) error {
 		err = errCutShort
 	}
 	tx.acknowledged = err == nil
-	// Only a live connection proves that the server did not get to the COMMIT.
-	if err != nil && tx.conn.Conn().IsClosed() && !pgconn.SafeToRetry(err) {
+	// Once the COMMIT is sent, only a live connection proves that the server did not get to it.
+	_, unsent := errors.AsType[pgx.ErrPreprocessingBatch](err)
+	if err != nil && tx.conn.Conn().IsClosed() && !unsent && !pgconn.SafeToRetry(err) {
 		err = fmt.Errorf("%w: %s", ErrUnknown, err.Error())
 	}
 	tx.db.feed.publish(tx.term, tx.sent, err)
