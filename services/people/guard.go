@@ -51,7 +51,8 @@ func (s *Service) Diagnostic(databaseError func() error) api.Guard {
 		if err != nil {
 			return api.Caller{}, err
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), diagnosticWait)
+		// A caller who has hung up halfway still reads the reply, and must not pass for an outage.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), diagnosticWait)
 		defer cancel()
 		holders, err := s.holders(ctx, [][]byte{Hash(secret)})
 		caller, err := identify(Hash(secret), holders, err)

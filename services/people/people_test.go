@@ -1,7 +1,10 @@
 package people_test
 
 import (
+	"crypto/tls"
 	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -52,6 +55,20 @@ func TestThereIsAlwaysAnOwner(t *testing.T) {
 	assert.Equal(t, 1, c.Count(`SELECT count(*) FROM people WHERE role = 'owner' AND joined_at IS NOT NULL AND removed_at IS NULL`))
 }
 
+// askAndHangUp asks for the cluster's status, and closes its half of the connection.
+func askAndHangUp(t *testing.T, c *regenttest.Cluster, token string) (reply string) {
+	trust, err := client.Trust(c.CAFile())
+	require.NoError(t, err)
+	conn, err := tls.Dial("tcp", c.Mains[0].Listen, trust)
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, "GET /api/v1/cluster HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+token+"\r\n\r\n")
+	require.NoError(t, errors.Join(err, conn.CloseWrite()))
+	text, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	return string(text)
+}
+
 func TestTokens(t *testing.T) {
 	t.Parallel()
 	c := regenttest.Start(t, regenttest.Options{Mains: 1})
@@ -76,6 +93,9 @@ func TestTokens(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status(child.Token, http.MethodGet, "/me"))
 	c.MustRegent("token", "revoke", "child")
 	assert.Equal(t, http.StatusUnauthorized, status(child.Token, http.MethodGet, "/me"))
+	began := time.Now()
+	reply := askAndHangUp(t, c, child.Token)
+	assert.True(t, strings.HasPrefix(reply, "HTTP/1.1 401") || time.Since(began) > time.Second, "only a slow database lets it pass unchecked: %s", reply)
 	c.Tamper(`UPDATE tokens SET expires_at = now() WHERE name = 'brief'`)
 	assert.Equal(t, http.StatusUnauthorized, status(brief.Token, http.MethodGet, "/me"))
 	c.MustRegent("token", "create", "brief")
