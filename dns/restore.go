@@ -22,3 +22,9 @@ func Replace(ctx context.Context, tx *authority.Tx, old, replacement *cluster.Ke
 	}
 	return authority.Values[string](ctx, tx, `SELECT name FROM dns_zones ORDER BY name`)
 }
+
+// ReleaseAgain forgets a person's record that was deleted or released after a
+// backup. Else it would be found missing, and be created again.
+func ReleaseAgain(tx *authority.Tx, name, kind, text string) {
+	tx.Queue(`DELETE FROM dns_records WHERE (name, type, text) = ($1, $2, $3) AND holder IN ($4, $5)`, name, kind, text, Manual, Adopted)
+}

@@ -53,6 +53,8 @@ BEGIN
     END IF;
     IF TG_OP = 'DELETE' AND TG_NARGS = 3 THEN -- grants are changed by deleting them all and adding some back
         EXECUTE format('SELECT EXISTS (SELECT FROM %I WHERE %I = $1 AND %I = $2)', TG_TABLE_NAME, TG_ARGV[1], TG_ARGV[2]) INTO back USING key[1], key[2];
+    ELSIF TG_TABLE_NAME = 'dns_records' THEN -- and so is a DNS record
+        back := EXISTS (SELECT FROM dns_records r WHERE (r.name, r.type, r.text) = (key[1], key[2], key[3]) AND r.wanted <> '{}');
     END IF;
     IF NOT back THEN
         INSERT INTO revocations (kind, key, unsent) VALUES (TG_ARGV[0], key, ARRAY(SELECT address FROM backup_targets));
@@ -91,6 +93,9 @@ CREATE TRIGGER paused AFTER UPDATE OF state ON schedules FOR EACH ROW
     WHEN (OLD.state <> 'paused' AND NEW.state = 'paused') EXECUTE FUNCTION regent_revoked('schedule', 'id', 'name');
 CREATE TRIGGER revoked AFTER UPDATE OF wanted ON sites FOR EACH ROW
     WHEN (OLD.wanted IS NOT NULL AND OLD.wanted IS DISTINCT FROM NEW.wanted) EXECUTE FUNCTION regent_revoked('site', 'hostname');
+-- Other holders derive their records afresh.
+CREATE CONSTRAINT TRIGGER revoked AFTER DELETE ON dns_records INITIALLY DEFERRED FOR EACH ROW
+    WHEN (OLD.holder IN ('manual', 'adopted') AND OLD.wanted <> '{}') EXECUTE FUNCTION regent_revoked('DNS record', 'name', 'type', 'text');
 -- Of any other session, the journal keeps the one attempt from being made again.
 CREATE TRIGGER stopped AFTER UPDATE OF stop_requested_at ON sessions FOR EACH ROW
     WHEN (OLD.stop_requested_at IS NULL AND NEW.stop_requested_at IS NOT NULL AND (OLD.state = 'pending' OR OLD.restart <> 'never'))

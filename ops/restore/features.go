@@ -92,7 +92,7 @@ func (p *Plan) apply(ctx context.Context, tx *authority.Tx, recorded record.Reco
 
 // repeat knows each kind that the triggers of package backup record.
 func repeat(ctx context.Context, tx *authority.Tx, r record.Revocation) error {
-	var key [2]string
+	var key [3]string
 	copy(key[:], r.Key)
 	disown := func() error { return (&sessions.Service{}).Disown(ctx, tx, key[0]) }
 	switch r.Kind {
@@ -126,6 +126,8 @@ func repeat(ctx context.Context, tx *authority.Tx, r record.Revocation) error {
 		return scheduler.PauseAgain(ctx, tx, key[0])
 	case "site":
 		sites.UnpublishAgain(tx, key[0])
+	case "DNS record":
+		dns.ReleaseAgain(tx, key[0], key[1], key[2])
 	case "session":
 		return (&sessions.Service{}).Stop(ctx, tx, key[0])
 	default:

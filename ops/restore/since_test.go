@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/authority/postgres/postgrestest"
+	"github.com/regent/regent/dns"
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/services/agents"
@@ -35,6 +36,7 @@ var revoked = map[string]string{
 	"webhook":       `SELECT FROM webhooks WHERE name = 'removed' UNION SELECT FROM credentials WHERE name = 'webhook/removed'`,
 	"schedule":      `SELECT FROM schedules WHERE name IN ('paused', 'deleted') AND state = 'active'`,
 	"site":          `SELECT FROM sites WHERE wanted IS NOT NULL`,
+	"DNS record":    `SELECT FROM dns_records WHERE name = 'deleted.other.test'`,
 	"session":       `SELECT FROM sessions WHERE dir = '/' AND stop_requested_at IS NULL`,
 }
 
@@ -47,6 +49,7 @@ var spared = []string{
 	`SELECT FROM webhooks JOIN credentials c ON c.name = 'webhook/kept'`,
 	`SELECT FROM secrets WHERE id = 'web.deleted'`,
 	`SELECT FROM schedules WHERE name = 'deleted'`,
+	`SELECT FROM dns_records WHERE name = 'kept.other.test'`,
 }
 
 func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
@@ -99,6 +102,9 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 		INSERT INTO inbox (id, kind, key, subject, person_id, message, approval) VALUES ('asked', '` + string(agents.Permission) + `', '', '', '', '', true);
 		INSERT INTO recovery_codes SELECT id, 'cy' FROM people WHERE name = 'cy';
 		INSERT INTO passkeys (id, credential_id, person_id, name, origin, record) SELECT key, key::bytea, id, key, '', '{}' FROM people, unnest('{lost,kept}'::text[]) key WHERE name = 'cy';
+		INSERT INTO dns_zones (name, provider, settings, revision, next_scan) VALUES ('other.test', 'cloudflare', '{}', '', now() + '1 year');
+		INSERT INTO dns_records (name, type, text, zone, holder, term, ttl, wanted, held, sent, may_appear, may_vanish, stamp, seen, state, failure, last_error, attempts, wanted_at)
+			SELECT label || '.other.test', 'A', '', 'other.test', '` + dns.Manual + `', '', 60, '{192.0.2.1}', '{}', '{}', '{}', '{}', '', '{}', 'synced', '', '', 0, now() FROM unnest('{deleted,kept}'::text[]) label;
 		INSERT INTO sites (hostname, zone, person_id, revision, wanted, recorded, state, problem, attempts) SELECT 'app.example.test', 'example.test', id, '', '{}', false, 'dns', '', 0 FROM people WHERE name = 'cy'`)
 	o.env["ID"] = lastLine(o.follow("Prepare"))
 	for kind, sql := range revoked {
@@ -113,6 +119,8 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 	c.Grant(ann, []api.Name{"ops"}, []api.Name{"m1"})
 	o.env["LEAKED"] = postgrestest.Value[string](t, db, `SELECT id FROM tokens WHERE name = 'leaked'`)
 	c.Tamper(`UPDATE people SET password = 'new' WHERE name = 'ann'; DELETE FROM recovery_codes WHERE hash = 'cy'; DELETE FROM passkeys WHERE id = 'lost'`)
+	c.Tamper(`CREATE TEMP TABLE saved AS TABLE dns_records; UPDATE saved SET wanted = '{}' WHERE name LIKE 'deleted%';
+		DELETE FROM dns_records; INSERT INTO dns_records TABLE saved`) // as the ledger saves them
 	o.run(`regent machine revoke lost; regent person set cy --role viewer; regent token revoke "$LEAKED"
 		regent secret revoke web.REVOKED web; regent secret delete web.DELETED; regent schedule pause paused; regent schedule delete deleted
 		regent unpublish app.example.test; regent session stop ` + service + `; regent session stop ` + unsent)
