@@ -7,7 +7,9 @@ package uitest
 import (
 	"context"
 	"os"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,17 +31,31 @@ type Browser struct {
 	t      *testing.T
 	ctx    context.Context
 	screen Screen
+	// awaited is the error that Objects waits for, until it has come.
+	awaited atomic.Pointer[objection]
 }
 
+type objection struct {
+	text string
+	came chan struct{}
+}
+
+// Hosts says at which loopback HOST:PORT the names that match a pattern are found.
+type Hosts struct{ Pattern, Address string }
+
 // Start returns a browser that ends with the test.
-func Start(t *testing.T, screen Screen) *Browser {
+func Start(t *testing.T, screen Screen, hosts ...Hosts) *Browser {
 	t.Helper()
+	var mapped string
+	for _, h := range hosts {
+		mapped += "MAP " + h.Pattern + " " + h.Address + ", "
+	}
 	downloads := t.TempDir()
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("ignore-certificate-errors", true), // of a main's own address
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", mapped+"MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 	)...)
 	ctx, stopTab := chromedp.NewContext(ctx)
 	var listening sync.WaitGroup
@@ -54,7 +70,13 @@ func Start(t *testing.T, screen Screen) *Browser {
 	listening.Go(func() {
 		for message, err := range console {
 			// A page that is sent with a 4xx is logged too, and is no fault.
-			if err == nil && message.Source != "network" && (message.Type == "error" || message.IsException()) {
+			if err != nil || message.Source == "network" || message.Type != "error" && !message.IsException() {
+				continue
+			}
+			if o := b.awaited.Load(); o != nil && strings.Contains(message.String(), o.text) {
+				b.awaited.Store(nil)
+				close(o.came)
+			} else {
 				t.Errorf("the console says: %s", message)
 			}
 		}
@@ -89,6 +111,20 @@ func run[T any](b *Browser, action chromedp.Action[T]) T {
 func Eval[T any](b *Browser, script string) T {
 	b.t.Helper()
 	return run(b, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
+}
+
+// Objects runs a script, and waits for the one console error with which the
+// browser refuses what it tries.
+func (b *Browser) Objects(text, script string) {
+	b.t.Helper()
+	o := &objection{text, make(chan struct{})}
+	b.awaited.Store(o)
+	Eval[bool](b, script+"; true")
+	select {
+	case <-o.came:
+	case <-time.After(patience):
+		b.t.Fatalf("the browser had nothing to say of %s", text)
+	}
 }
 
 // Open goes to a URL.
