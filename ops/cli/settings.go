@@ -78,7 +78,7 @@ func settle(cmd *cobra.Command, path string) error {
 		if value := strings.TrimSpace(os.Getenv(variableOf(name))); value != "" {
 			source, values = variableOf(name), []string{value}
 		}
-		if len(values) > 1 && (flag.Value.Type() == "string" || flag.Value.Type() == "bool") {
+		if len(values) > 1 && slices.Contains([]string{"string", "bool", "uint16"}, flag.Value.Type()) {
 			return fmt.Errorf("%s takes one value", source)
 		}
 		for _, value := range values {
