@@ -176,7 +176,7 @@ func (hs *hosts) watch(ctx context.Context, config *pgx.ConnConfig) {
 			for ctx.Err() == nil {
 				err := hs.follow(ctx, h, own.Copy())
 				hs.note(h, sighting{at: time.Now(), refusal: err})
-				sleep(ctx, 2*lookEvery)
+				cluster.Sleep(ctx, 2*lookEvery)
 			}
 		})
 	}
@@ -199,7 +199,7 @@ func (hs *hosts) follow(ctx context.Context, h *host, config *pgx.ConnConfig) er
 		}
 		s.at = time.Now()
 		hs.note(h, s)
-		sleep(ctx, lookEvery)
+		cluster.Sleep(ctx, lookEvery)
 	}
 	return ctx.Err()
 }

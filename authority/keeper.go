@@ -80,7 +80,7 @@ func (k *Keeper) Run(ctx context.Context, workers ...Worker) {
 		wait := pause.NextBackOff()
 		k.health.setFailure(fmt.Errorf("it failed to lead: %w", err), wait)
 		k.giveWay(ctx)
-		sleep(ctx, wait)
+		cluster.Sleep(ctx, wait)
 	}
 }
 
@@ -140,10 +140,3 @@ func (k *Keeper) Term(ctx context.Context) (*Term, error) {
 
 // DatabaseError says why this main could not use the database when it last tried.
 func (k *Keeper) DatabaseError() error { return k.health.databaseError() }
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}

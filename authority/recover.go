@@ -26,7 +26,7 @@ func (db *DB) Standing(ctx context.Context, clusterID string, mark cluster.Mark)
 	if err != nil && !behind {
 		return Standing{}, err
 	}
-	sleep(ctx, 2*markEvery+100*time.Millisecond)
+	cluster.Sleep(ctx, 2*markEvery+100*time.Millisecond)
 	s, err := One[Standing](ctx, db, `SELECT generation, epoch, mark > $1 AS led FROM authority`, before.Mark)
 	s.Behind = behind
 	return s, err

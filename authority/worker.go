@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/regent/regent/cluster"
 )
 
 const (
@@ -30,7 +32,7 @@ type Worker struct {
 func (w Worker) run(term *Term, place int, log *slog.Logger) {
 	ctx := term.Context()
 	if !w.Urgent {
-		sleep(ctx, firstPass+time.Duration(place)*stagger)
+		cluster.Sleep(ctx, firstPass+time.Duration(place)*stagger)
 	}
 	for ctx.Err() == nil {
 		wait := w.Every

@@ -25,10 +25,7 @@ func (n *Node) followTicks(ctx context.Context, p *peer) {
 			}
 			conn.Close()
 		}
-		select {
-		case <-time.After(redialEvery):
-		case <-ctx.Done():
-		}
+		Sleep(ctx, redialEvery)
 	}
 }
 

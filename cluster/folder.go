@@ -237,7 +237,12 @@ func (f *Folder) write(name string, value any) error {
 	if err := renameio.WriteFile(f.path(name), data, 0o600, renameio.WithTempDir(f.dir)); err != nil {
 		return err
 	}
-	dir, err := os.Open(f.dir)
+	return SyncFolder(f.dir)
+}
+
+// SyncFolder makes the names in a folder survive a power cut.
+func SyncFolder(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -57,10 +57,7 @@ func (n *Node) Retire(ctx context.Context) error {
 	if _, err := n.AwaitLeader(ctx); err != nil {
 		return err
 	}
-	select {
-	case <-time.After(linger):
-	case <-ctx.Done():
-	}
+	Sleep(ctx, linger)
 	return nil
 }
 

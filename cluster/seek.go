@@ -24,9 +24,7 @@ func (n *Node) seek(address string) {
 				p.foundAt(address)
 			}
 		}
-		select {
-		case <-time.After(seekEvery):
-		case <-n.ctx.Done():
+		if !Sleep(n.ctx, seekEvery) {
 			return
 		}
 	}

@@ -10,4 +10,5 @@ import (
 // for a socket, and works for an account that may not enter the folders above.
 func through(_ *os.File, fd uintptr) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
 
-func endWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGINT }
+// EndWithParent has a child sent signal when the thread that started it ends.
+func EndWithParent(attr *syscall.SysProcAttr, signal syscall.Signal) { attr.Pdeathsig = signal }

@@ -9,4 +9,5 @@ import (
 
 func through(dir *os.File, _ uintptr) string { return dir.Name() }
 
-func endWithParent(*syscall.SysProcAttr) {}
+// EndWithParent does nothing, since only Linux can.
+func EndWithParent(*syscall.SysProcAttr, syscall.Signal) {}

@@ -208,7 +208,7 @@ func (s *Server) command(ctx context.Context, name string, args ...string) *exec
 	cmd.ExtraFiles = []*os.File{s.dir}
 	// Its own process group keeps a terminal's Ctrl-C from reaching it first.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.account, Setpgid: true}
-	endWithParent(cmd.SysProcAttr)
+	EndWithParent(cmd.SysProcAttr, syscall.SIGINT)
 	return cmd
 }
 

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/ops/backup/record"
 	"github.com/regent/regent/ops/backup/target"
 )
@@ -37,7 +38,7 @@ func (s *Service) keepRecords(ctx context.Context, term *authority.Term) error {
 		group.Go(func() error { return s.keepRecord(ctx, term, address) })
 	}
 	group.Go(func() error {
-		for pause(ctx, recordEvery) {
+		for cluster.Sleep(ctx, recordEvery) {
 			if now, err := authority.Values[target.Address](ctx, s.db, sql); err == nil && !slices.Equal(now, addresses) {
 				return changed
 			}
@@ -52,7 +53,7 @@ func (s *Service) keepRecords(ctx context.Context, term *authority.Term) error {
 
 func (s *Service) keepRecord(ctx context.Context, term *authority.Term, address target.Address) error {
 	var announced time.Time
-	for wait := time.Duration(0); pause(ctx, wait); {
+	for wait := time.Duration(0); cluster.Sleep(ctx, wait); {
 		now := time.Now().UTC()
 		batch, err := authority.All[record.Revocation](ctx, s.db, `SELECT id, at, kind, key FROM revocations WHERE unsent <> '{}' AND $1 = ANY(unsent) ORDER BY at LIMIT $2`, address, recordBatch)
 		if err != nil {
@@ -97,13 +98,4 @@ func (s *Service) send(ctx context.Context, term *authority.Term, address target
 		return err
 	}
 	return record.Announce(ctx, t, signer, record.Generation{Generation: term.Authority().Generation, Cluster: s.node.Roster().Cluster, CompleteAt: at})
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -113,7 +113,7 @@ func (c *Client) AwaitEnd(ctx context.Context, id string, notify func(string)) (
 		if err != nil || session.State.Final() {
 			return session, err
 		}
-		sleep(ctx, pause)
+		cluster.Sleep(ctx, pause)
 	}
 }
 
@@ -127,6 +127,6 @@ func patiently[T any](ctx context.Context, wait bool, notify func(string), call 
 		if !told {
 			notify(fmt.Sprintf("still waiting: %v", outage.Last))
 		}
-		sleep(ctx, pingEvery)
+		cluster.Sleep(ctx, pingEvery)
 	}
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 )
 
@@ -143,7 +144,7 @@ func (c *Client) persist(ctx context.Context, r request, try func(ctx context.Co
 			return outage
 		}
 		if tries%known == 0 {
-			sleep(ctx, pause.NextBackOff())
+			cluster.Sleep(ctx, pause.NextBackOff())
 		}
 	}
 }
@@ -190,13 +191,4 @@ func (c *Client) send(ctx context.Context, main string, r request) ([]byte, erro
 	problem := api.Errorf(reply.StatusCode, "%s answered %s", main, reply.Status)
 	_ = json.Unmarshal(body, problem) // a proxy's error page leaves the words above
 	return nil, problem
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/regent/regent/cluster"
 )
 
 const (
@@ -48,18 +50,18 @@ func (c *Client) awaitRival(ctx context.Context, main string, r request) string 
 		unanswered, answered := context.WithCancel(ctx)
 		pinging.Go(func() {
 			for unanswered.Err() == nil && !c.answers(unanswered, main, "/healthz") {
-				sleep(unanswered, pingEvery) // a handshake that timed out is no answer either
+				cluster.Sleep(unanswered, pingEvery) // a handshake that timed out is no answer either
 			}
 			answered()
 		})
-		sleep(unanswered, slowAfter)
+		cluster.Sleep(unanswered, slowAfter)
 		for wait := rivalEvery; unanswered.Err() == nil; wait = min(wait*17/16, pingEvery) {
 			if rival := c.firstToAnswer(unanswered, without(c.mains.all(), main), able); rival != "" {
 				return rival
 			}
-			sleep(unanswered, wait)
+			cluster.Sleep(unanswered, wait)
 		}
-		if !sleep(ctx, pingEvery) {
+		if !cluster.Sleep(ctx, pingEvery) {
 			return ""
 		}
 	}

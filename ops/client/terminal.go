@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/regent/regent/broker/link"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 )
 
@@ -90,7 +91,7 @@ func (t *Terminal) Run(ctx context.Context, screen Screen) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case outage && attached:
-			sleep(ctx, pingEvery)
+			cluster.Sleep(ctx, pingEvery)
 		case refused && problem.Status == http.StatusForbidden && mode != View:
 			screen.Trouble(problem)
 			t.settle(mode, View)
@@ -99,7 +100,7 @@ func (t *Terminal) Run(ctx context.Context, screen Screen) error {
 		default:
 			return err
 		}
-		sleep(ctx, time.Until(paced))
+		cluster.Sleep(ctx, time.Until(paced))
 	}
 }
 

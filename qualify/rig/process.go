@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/regent/regent/authority/postgres"
 )
 
 // stopTimeout is how long SIGTERM is given before SIGKILL.
@@ -38,7 +40,7 @@ func (p *Process) Start(env ...string) error {
 	cmd := exec.Command(p.Argv[0], p.Argv[1:]...)
 	cmd.Env, cmd.Stderr = slices.Concat(environ(), p.Env, env), log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	endWithParent(cmd.SysProcAttr)
+	postgres.EndWithParent(cmd.SysProcAttr, syscall.SIGKILL)
 
 	started, exited := make(chan error), make(chan struct{})
 	go func() {

@@ -14,6 +14,8 @@ import (
 	"filippo.io/age"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/regent/regent/cluster"
 )
 
 // Kit opens a cluster's backups, and tells them from forgeries. It is made on
@@ -48,11 +50,7 @@ func (k Kit) Save(path string) error {
 	if err := errors.Join(out.Encode(k), file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return cluster.SyncFolder(filepath.Dir(path))
 }
 
 // LoadKit reads a kit, also one that has been through a text editor.

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/regent/regent/cluster"
 )
 
 // folder makes calls that no context can end; see detached.
@@ -48,11 +50,7 @@ func (f folder) Put(ctx context.Context, name string, r io.Reader) error {
 	if err := os.Rename(file.Name(), f.path(name)); err != nil {
 		return err
 	}
-	dir, err := os.Open(string(f))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return cluster.SyncFolder(string(f))
 }
 
 func (f folder) Get(_ context.Context, name string) (io.ReadCloser, error) {

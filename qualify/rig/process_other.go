@@ -1,7 +1,0 @@
-//go:build !linux
-
-package rig
-
-import "syscall"
-
-func endWithParent(*syscall.SysProcAttr) {}
