@@ -11,12 +11,6 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Mark is how far a database is known to have come.
-type Mark struct {
-	Database string `json:"database"` // a UUID stored in it; empty until a leader has claimed one
-	Count    uint64 `json:"count"`
-}
-
 // state is all that Raft replicates.
 type state struct {
 	Roster Roster   `json:"roster"`

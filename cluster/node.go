@@ -41,6 +41,7 @@ type Node struct {
 	http, streams *queue
 	store         *watchedStore
 	fsm           *fsm
+	logged        Mark // the newest in the log at the start
 	transport     *transport
 	raft          *raft.Raft
 	started       chan struct{} // closed once raft is set; Raft calls back before that
@@ -95,6 +96,9 @@ func Start(config Config) (*Node, error) {
 		store:       &watchedStore{Store: config.Store, log: config.Log},
 		started:     make(chan struct{}),
 		peers:       map[string]*peer{},
+	}
+	if n.logged, err = newestMark(config.Store); err != nil {
+		return nil, fmt.Errorf("read the Raft log: %w", err)
 	}
 	n.clientTLS = clientTLS(keys.ca, n.certificate.get)
 	n.fsm = &fsm{onRoster: n.adopt, onKeys: keys.use}
@@ -167,9 +171,6 @@ func (n *Node) Context() context.Context { return n.ctx }
 
 // Keys returns the cluster's keyring.
 func (n *Node) Keys() *Keyring { return n.keys }
-
-// Mark returns how far this main knows the database to have come.
-func (n *Node) Mark() Mark { return n.fsm.get().Mark }
 
 // Roster returns the newest roster that this main knows.
 func (n *Node) Roster() Roster {
