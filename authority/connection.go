@@ -25,8 +25,8 @@ const (
 
 var errCutShort = fmt.Errorf("%w: its wait for a synchronous standby was cancelled", ErrUnknown)
 
-// supervise prepares a pool for a database that fails over, and starts watching
-// its hosts until db.unwatch is called.
+// supervise prepares a pool for a database that fails over, and watches its hosts
+// until db.unwatch, which also cuts every connection.
 func (db *DB) supervise(config *pgxpool.Config) {
 	db.hosts = newHosts(&config.ConnConfig.Config, func() uint64 {
 		if node := db.node.Load(); node != nil {
@@ -35,6 +35,7 @@ func (db *DB) supervise(config *pgxpool.Config) {
 		return math.MaxUint64
 	})
 	ctx, stop := context.WithCancel(context.Background())
+	config.ConnConfig.DialFunc = tethered(ctx, config.ConnConfig.DialFunc)
 	stopped := make(chan struct{})
 	go func(config *pgx.ConnConfig) {
 		defer close(stopped)

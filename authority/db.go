@@ -3,6 +3,7 @@ package authority
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,8 +20,9 @@ const (
 	// callTimeout bounds every read and write, since a connection can go silent
 	// without closing.
 	callTimeout = 10 * time.Second
-	// connectTimeout is per host, so a dead one does not hide the next in the URL.
-	connectTimeout = 2 * time.Second
+	// dialTimeout keeps a dead address from hiding the next. A host that has answered
+	// gets callTimeout to let a main in: starting again would only make it busier.
+	dialTimeout = 2 * time.Second
 	// Three mains stay within PostgreSQL's default of 100 connections.
 	maxConns  = 16
 	warmConns = 3
@@ -52,7 +54,7 @@ func Open(url string) (*DB, error) {
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no named statements, so poolers work
 	}
 	if conn.ConnectTimeout == 0 {
-		conn.ConnectTimeout = connectTimeout
+		conn.ConnectTimeout, conn.DialFunc = callTimeout, (&net.Dialer{Timeout: dialTimeout}).DialContext
 	}
 	if conn.ValidateConnect == nil {
 		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
@@ -80,8 +82,9 @@ func Open(url string) (*DB, error) {
 	return db, nil
 }
 
-// Close waits for calls in progress, and closes all connections.
+// Close closes all connections, and cuts those that are slow to end or to open.
 func (db *DB) Close() {
+	defer time.AfterFunc(hangUpAfter, db.unwatch).Stop()
 	db.pool.Close()
 	db.control.Close()
 	db.unwatch()

@@ -6,9 +6,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -72,7 +74,8 @@ func TestASynchronousStandbyTakesOverWithNothingLost(t *testing.T) {
 	third.Promote()
 	awaitDatabase(t, c, "the last primary", func(d cluster.Database) bool { return d.Host == regenttest.Loopback(third.Port) })
 	load.AwaitWrites()
-	assert.Regexp(t, `Database: ok at .*\n  - the database is a single point of failure`, c.MustRegent("cluster", "status"))
+	warned := regexp.MustCompile(`Database: ok at .*\n  - the database is a single point of failure`)
+	regenttest.Await(t, "the CLI warns", func() bool { return warned.MatchString(c.Regent("cluster", "status").Stdout) })
 
 	acknowledged := load.Stop()
 	assert.Zero(t, load.GaveUp.Load())
@@ -143,7 +146,8 @@ type silencer struct {
 	era     atomic.Int32
 }
 
-func newSilencer(t *testing.T, target string) *silencer {
+// newSilencer's connections each wait for admission before anything is relayed.
+func newSilencer(t *testing.T, target string, admission time.Duration) *silencer {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	s := &silencer{address: listener.Addr().String()}
@@ -151,6 +155,7 @@ func newSilencer(t *testing.T, target string) *silencer {
 	t.Cleanup(func() { listener.Close(); relaying.Wait() })
 	pump := func(to, from net.Conn, era int32) {
 		context.AfterFunc(t.Context(), func() { to.Close() })
+		time.Sleep(admission)
 		for buffer := make([]byte, 32<<10); ; {
 			size, err := from.Read(buffer)
 			if s.era.Load() != era {
@@ -179,7 +184,7 @@ func TestConnectionsGoSilentWithoutClosing(t *testing.T) {
 	t.Parallel()
 	u, err := url.Parse(postgrestest.URL(t))
 	require.NoError(t, err)
-	relay := newSilencer(t, u.Host)
+	relay := newSilencer(t, u.Host, 0)
 	u.Host = relay.address
 	c := regenttest.Start(t, regenttest.Options{Mains: 1, DatabaseURL: u.String()})
 	a, pid := c.Mains[0], c.Mains[0].PID()
@@ -191,6 +196,20 @@ func TestConnectionsGoSilentWithoutClosing(t *testing.T) {
 	assert.Contains(t, []int{http.StatusOK, http.StatusServiceUnavailable}, read().Status, "the call has a deadline")
 	require.NoError(t, createProject(t.Context(), c, "afterwards"))
 	assert.Equal(t, pid, a.PID())
+}
+
+func TestADatabaseThatIsSlowToLetAMainInIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	u, err := url.Parse(postgrestest.URL(t))
+	require.NoError(t, err)
+	u.Host = newSilencer(t, u.Host, 2500*time.Millisecond).address
+	db, err := authority.Open(u.String())
+	require.NoError(t, err)
+	defer db.Close()
+	regenttest.Await(t, "a read succeeds", func() bool {
+		_, err := authority.Value[int](t.Context(), db, `SELECT 1`)
+		return err == nil
+	})
 }
 
 func TestPooledConnectionsStayOnAPrimaryThatBecameReadOnly(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,8 +21,8 @@ const (
 	lookEvery = 100 * time.Millisecond
 	// hostSilence is how long a silent primary is kept once another takes writes.
 	hostSilence = 300 * time.Millisecond
-	// outrankedFor lets a primary that still commits prove it with a mark, so
-	// that a standby promoted by mistake draws nobody away.
+	// outrankedFor lets a primary that still commits prove it, with a change or a
+	// mark, so that a standby promoted by mistake draws nobody away.
 	outrankedFor = markEvery + 100*time.Millisecond
 )
 
@@ -37,6 +38,9 @@ type hosts struct {
 	recorded func() uint64  // Raft's mark
 	changed  cluster.Signal // a host has answered
 	moved    cluster.Signal
+	// committed says that a change was acknowledged since a host last answered.
+	// Leaving then would lose it, and with the mark late, nothing would tell.
+	committed atomic.Bool
 
 	mu        sync.Mutex
 	all       []*host
@@ -139,6 +143,9 @@ func (hs *hosts) note(h *host, s sighting) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
 	h.sighting = s
+	if hs.committed.Swap(false) {
+		hs.outranked = time.Time{}
+	}
 	fit := slices.DeleteFunc(slices.Clone(hs.all), func(h *host) bool { return !h.writable() || s.at.Sub(h.at) > lookEvery+hostSilence })
 	if len(fit) == 0 {
 		hs.outranked = time.Time{}

@@ -35,6 +35,10 @@ func TestWhichHostIsChosen(t *testing.T) {
 	assert.Same(t, b, after(time.Minute, says{a: standby}), "silence alone moves nobody")
 	assert.Same(t, b, after(lookEvery, says{b: {mark: 1, timeline: "1"}}))
 	assert.Same(t, b, after(markEvery, says{a: {mark: 1, timeline: "2"}, b: {mark: 1, timeline: "1"}}), "a standby is promoted by mistake")
+	for range 10 {
+		hs.committed.Store(true)
+		assert.Same(t, b, after(markEvery, says{a: {mark: 1, timeline: "2"}, b: {mark: 1, timeline: "1"}}), "the mark is late, and changes are acknowledged")
+	}
 	recorded = 2
 	assert.Same(t, b, after(time.Minute, says{a: {mark: 1, timeline: "2"}, b: {mark: 2, timeline: "1"}}), "and the primary commits")
 	require.NoError(t, stay.Err())

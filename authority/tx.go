@@ -106,6 +106,9 @@ func (tx *Tx) commit(ctx context.Context) error {
 		err = errCutShort
 	}
 	tx.acknowledged = err == nil
+	if tx.acknowledged && len(tx.entries) > 0 { // one that wrote nothing waits for no standby
+		tx.db.hosts.committed.Store(true)
+	}
 	// Once the COMMIT is sent, only a live connection proves that the server did not get to it.
 	_, unsent := errors.AsType[pgx.ErrPreprocessingBatch](err)
 	if err != nil && tx.conn.Conn().IsClosed() && !unsent && !pgconn.SafeToRetry(err) {
