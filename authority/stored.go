@@ -43,20 +43,23 @@ func readStored(ctx context.Context, tx *Tx) (stored, error) {
 	case found.Claimed:
 		return One[stored](ctx, tx, `SELECT `+storedColumns+` FROM authority`)
 	case found.Occupied:
-		return stored{}, fmt.Errorf("%w: it holds another program's tables; give Regent an empty database", ErrForeign)
+		return stored{}, fmt.Errorf("%w: it holds another program's tables; correct the URL, or give a new cluster an empty database", ErrForeign)
 	}
 	return stored{}, nil
 }
 
 // check says why a cluster that has recorded mark must not use this database.
 func (s stored) check(clusterID string, mark cluster.Mark) error {
+	const remedy = "point --database-url at the database that the cluster has been using, or if that is lost, `regent restore` a backup"
 	switch {
-	case s.Cluster != "" && s.Cluster != clusterID:
+	case s.Cluster != "" && clusterID == "":
 		return fmt.Errorf("%w: it belongs to another cluster (%s); to add a main to that one use --join, and for a new cluster use an empty database", ErrForeign, s.Cluster)
+	case s.Cluster != "" && s.Cluster != clusterID:
+		return fmt.Errorf("%w: it belongs to another cluster (%s); %s", ErrForeign, s.Cluster, remedy)
 	case mark.Database != "" && s.Cluster == "":
-		return fmt.Errorf("%w: it is empty; point --database-url at the database that the cluster has been using", ErrForeign)
+		return fmt.Errorf("%w: it is empty; %s", ErrForeign, remedy)
 	case mark.Database != "" && s.Database != mark.Database:
-		return fmt.Errorf("%w: it was set up separately; point --database-url at the database that the cluster has been using", ErrForeign)
+		return fmt.Errorf("%w: it was set up separately; %s", ErrForeign, remedy)
 	case s.Mark < mark.Count:
 		return ErrBehind
 	}

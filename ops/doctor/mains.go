@@ -155,7 +155,7 @@ func (v *visit) database(context.Context) (string, error) {
 	if fix, wrong := map[string]string{
 		"unavailable": "Start it, or correct --database-url on the mains.",
 		"behind":      "Point the mains at a copy that has every commit, or see `regent cluster accept-loss --help`.",
-		"foreign":     "Point --database-url at the database that this cluster has been using.",
+		"foreign":     "Point --database-url at the database that this cluster has been using, or if that is lost, restore a backup.",
 	}[d.State]; wrong {
 		v.add(Problem, fix, "the database is %s", d.State)
 	}
