@@ -110,6 +110,7 @@ func (p Plan) String() string {
 	}
 	say("Logins and invitations end. Secrets go back to their earlier values.")
 	say("Sessions go on, and those that the database lacks are offered in the inbox. No run is repeated.")
+	say("Every machine renews its key. One that enrolled meanwhile needs `regent machine invite` and `regent broker repoint`.")
 	say("Sites published meanwhile go offline. Their DNS records stay until you adopt or remove them.")
 	return out.String()
 }

@@ -83,8 +83,15 @@ func TestALaggingStandbyIsPromoted(t *testing.T) {
 	})
 	standby.Follow(nil)
 
-	t.Log("What the standby misses: a launch, its end, schedule runs, a site, a session and a revocation")
+	t.Log("What the standby misses: a launch, its end, schedule runs, a site, a session, a machine, a new key and a revocation")
 	require.NoError(t, c.StartBroker(t.Context(), c.Brokers[0]))
+	late, retired := c.NewBroker("late"), postgrestest.Value[string](t, c.DB, `SELECT key_id FROM machines`)
+	require.NoError(t, c.StartBroker(t.Context(), late))
+	awaitRetirement := func() {
+		regenttest.Await(t, "m1's first key is retired", func() bool { return c.Count(`SELECT count(*) FROM machines WHERE key_id = $1`, retired) == 0 })
+	}
+	c.MustRegent("machine", "renew", "m1")
+	awaitRetirement()
 	c.AwaitSession(pending, "exited")
 	c.AwaitLinks()
 	publish("new.example.test")
@@ -132,9 +139,10 @@ func TestALaggingStandbyIsPromoted(t *testing.T) {
 	for _, m := range c.Mains {
 		m.Kill()
 	}
-	for _, m := range c.Mains {
-		require.NoError(t, m.Start())
-	}
+	require.NoError(t, c.Mains[0].Start())
+	regenttest.Await(t, "a main with no quorum knows the mark", func() bool { return strings.Contains(c.Regent("cluster", "status").Stdout, "Database: behind") })
+	assert.Equal(t, http.StatusServiceUnavailable, c.Send(c.Mains[0], regenttest.Request{Path: client.Path("people"), Token: bob.Token}).Status)
+	require.NoError(t, c.Mains[1].Start())
 	regenttest.Await(t, "the plan is the same", func() bool { return strings.Contains(c.Regent(append(host, "--dry-run")...).Stdout, "person "+bob.ID) })
 	c.MustRegent(append(host, "--yes")...)
 	require.NoError(t, asHost.Do(t.Context(), http.MethodPost, client.Path("host", "loss"), plan.Loss, nil), "a repeat")
@@ -158,6 +166,17 @@ func TestALaggingStandbyIsPromoted(t *testing.T) {
 	regenttest.Await(t, "the record that the ledger lost is not taken for its own", func() bool {
 		return c.Count(`SELECT count(*) FROM dns_records WHERE name = 'new.example.test' AND state = 'foreign'`) == 1
 	})
+
+	t.Log("The retired key does not stay, and the machine that was lost has a way back")
+	awaitRetirement()
+	regenttest.Await(t, "the machine is told", func() bool {
+		log, _ := os.ReadFile(late.Log)
+		return strings.Contains(string(log), "regent broker repoint")
+	})
+	late.Stop()
+	c.MustRegent("broker", "repoint", "--data-dir", late.Dir, c.MustRegent("machine", "invite", "late"))
+	require.NoError(t, late.Start())
+	assert.Equal(t, "back", c.MustRegent("run", "--machine", "late", "--", "echo", "back"))
 
 	t.Log("The copy that has the lost commits is now the one that is behind")
 	assert.Greater(t, c.Count(`SELECT mark FROM authority`), int(plan.Loss.Recorded)+1000, "and was from the first moment")
@@ -191,7 +210,7 @@ func TestAnOlderCopyIsHeldAndAnotherDatabaseCannotBeAccepted(t *testing.T) {
 
 	empty := postgrestest.URL(t)
 	restartOn(empty, "foreign")
-	assert.Contains(t, c.Regent(host...).Stderr, "it is empty")
+	assert.Regexp(t, "it is empty.*regent restore", c.Regent(host...).Stderr)
 	assert.Zero(t, postgrestest.Value[int](t, postgrestest.Connect(t, empty), `SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`))
 
 	older := strings.Replace(c.DatabaseURL, name, name+"_copy", 1)

@@ -6,6 +6,7 @@ import (
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/ops/backup/record"
+	"github.com/regent/regent/services/machines"
 	"github.com/regent/regent/services/vault"
 )
 
@@ -16,6 +17,7 @@ func Rewind(ctx context.Context, tx *authority.Tx, keys *cluster.Keyring, revoca
 		return nil, err
 	}
 	restored(tx)
+	machines.RenewAll(tx)
 	var p Plan
 	if err := p.apply(ctx, tx, record.Record{Revocations: revocations}); err != nil {
 		return nil, err

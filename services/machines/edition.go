@@ -1,6 +1,9 @@
 package machines
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // enrolled is a machine as the roll has it.
 type enrolled struct {
@@ -42,4 +45,18 @@ func (e *edition) without(revoked map[string]bool) *edition {
 	maps.Copy(next.Revoked, e.Revoked)
 	maps.DeleteFunc(next.Keys, func(_ string, m enrolled) bool { return revoked[m.ID] })
 	return next
+}
+
+// shutOut returns the machines that are revoked, and those of old that a database
+// which went back has lost. Nobody could see or revoke one that kept its link.
+func (e *edition) shutOut(old *edition) []string {
+	out := map[string]bool{}
+	for _, m := range old.Keys {
+		out[m.ID] = true
+	}
+	for _, m := range e.Keys {
+		delete(out, m.ID)
+	}
+	maps.Copy(out, e.Revoked)
+	return slices.Collect(maps.Keys(out))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/regent/regent/services/api"
 )
 
-const unknownKey = "this machine is revoked, or its key was replaced; enrol it again in an empty data folder"
+const unknownKey = "this machine is revoked, or its key was replaced; enrol it again in an empty data folder, or if the database has gone back, see `regent broker repoint --help`"
 
 // Machine is the guard for api.Machine.
 func (s *Service) Machine(r *http.Request) (api.Caller, error) {

@@ -21,6 +21,12 @@ func RevokeAgain(ctx context.Context, tx *authority.Tx, machineID string) error 
 	return err
 }
 
+// RenewAll has every key replaced, since a database that went back may have
+// brought a retired one back.
+func RenewAll(tx *authority.Tx) {
+	tx.Queue(`UPDATE machines SET renew_at = least(renew_at, now()) WHERE revoked_at IS NULL`)
+}
+
 // Replace revokes every machine that has none of the given keys, and leaves the
 // others no key but that one.
 func Replace(ctx context.Context, tx *authority.Tx, keep []string) (kept, revoked []string, _ error) {

@@ -127,7 +127,7 @@ func (r *roll) adopt(change func(*edition) *edition) {
 	old := r.edition.Load()
 	next := change(old)
 	r.edition.Store(next)
-	for id := range next.Revoked {
+	for _, id := range next.shutOut(old) {
 		if l := r.links.Get(id); l != nil {
 			l.cut()
 		}
