@@ -40,6 +40,9 @@ func TestEveryMigrationIsInTheSequence(t *testing.T) {
 func TestAnUpgradeKeepsEveryValue(t *testing.T) {
 	t.Parallel()
 	source := populate(t)
+	for table, rows := range contents(t, source, columns(t, source)) {
+		assert.NotEmpty(t, rows, "populate must fill %s", table)
+	}
 	schema, err := server.Schema()
 	require.NoError(t, err)
 	url := postgrestest.URL(t)
@@ -68,6 +71,7 @@ func TestAnUpgradeKeepsEveryValue(t *testing.T) {
 		}
 	})
 
+	nodes.Leader()
 	filled, values := map[string]bool{}, 0
 	for version := 2; version <= len(schema); version++ {
 		tables := columns(t, conn)
@@ -86,9 +90,6 @@ func TestAnUpgradeKeepsEveryValue(t *testing.T) {
 		if version == len(schema) {
 			for table, rows := range before {
 				values += len(rows) * (1 + strings.Count(tables[table], ","))
-			}
-			for _, table := range []string{"audit", "people", "tokens", "machines", "sessions", "secrets", "schedules", "schedule_runs", "dns_records", "certificates", "sites"} {
-				assert.NotEmpty(t, before[table], table)
 			}
 		}
 	}
@@ -109,18 +110,37 @@ func populate(t *testing.T) *pgx.Conn {
 	p.Publish("app."+regenttest.Zone, 8080)
 	p.MustRegent("project", "create", "web")
 	regenttest.Post[any](p.Cluster, "/api/v1/secrets", map[string]string{"name": "API_KEY", "value": "é\n\t\\"})
+	p.MustRegent("secret", "grant", "API_KEY", "web")
+	p.MustRegent("secret", "rotate-key")
 	p.MustRegent("schedule", "create", "often", "--machine", "m1", "--cron", "@every 1s", "--", "echo", `{"quoted", é}`)
 	p.MustRegent("backup", "kit", "--out", filepath.Join(t.TempDir(), "kit"))
 	p.MustRegent("backup", "create", "--to", t.TempDir())
 	ann := p.NewPerson("ann", api.Operator)
 	p.Grant(ann, []api.Name{"web"}, []api.Name{"m1"})
 	p.Remove(p.NewPerson("bob", api.Viewer))
-	regenttest.Await(t, "a run has ended and the site has a certificate", func() bool {
-		return p.Count(`SELECT count(*) FROM schedule_runs WHERE outcome = 'ran'`) > 0 && p.Count(`SELECT count(key) FROM certificates`) > 0
+	regenttest.Await(t, "the workers have filled their tables", func() bool {
+		return p.Count(`SELECT count(*) FROM schedule_runs WHERE outcome = 'ran'`) > 0 && p.Count(`SELECT count(key) FROM certificates, edges, dns_records, leader_changes`) > 0
 	})
 	p.Mains[0].Kill()
+	p.Tamper(hardToMake)
 	return p.DB
 }
+
+// hardToMake is the rows that are short-lived, or take a browser, an agent or a restore.
+const hardToMake = `
+	INSERT INTO invitations VALUES ('\x00ff', 'machine', 'é', 'someone', now(), NULL);
+	INSERT INTO links SELECT id, '\x00ff', 'recovery', '', now() FROM people WHERE name = 'ann' ON CONFLICT DO NOTHING;
+	INSERT INTO recovery_codes SELECT id, '\x00ff' FROM people;
+	INSERT INTO passkeys SELECT id, id::bytea, id, 'é "key"', 'https://example.test', '{"counter": 4294967295}' FROM people;
+	INSERT INTO spent_challenges VALUES ('\x00ff', now());
+	INSERT INTO throttles VALUES ('\x00ff', 3, now());
+	INSERT INTO pairings SELECT id, hash, hash, 'laptop', 'run', 30, '::1', id, now() FROM tokens;
+	INSERT INTO journals_read SELECT id FROM machines;
+	INSERT INTO site_machines SELECT id FROM machines ON CONFLICT DO NOTHING;
+	INSERT INTO repositories SELECT 'web', id, '/srv/é web', '' FROM machines;
+	INSERT INTO agent_messages (id, session_id, person_id, sealed) SELECT id, id, person_id, '\x00ff' FROM sessions;
+	INSERT INTO webhooks VALUES ('chat', 'https://example.test', '{}');
+	INSERT INTO inbox (id, kind, key, subject, person_id, message, detail, approval) VALUES ('asked', 'permission', '', '', '', 'é', E'two\nlines', true)`
 
 // columns lists the stored columns of each table but the fence's own.
 func columns(t *testing.T, conn *pgx.Conn) map[string]string {
