@@ -12,23 +12,19 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// feed counts this main's commits by the tables that they wrote. Only the leader
+// feed tells of this main's commits by the tables that they wrote. Only the leader
 // writes, so on the leader that is every change, and the database need not be
 // asked. It errs on one side: a statement that matched no row counts too.
 type feed struct {
 	mu          sync.Mutex
-	topics      map[string]*topic
-	byStatement map[string][]*topic // the program's statements are few
+	topics      map[string]topic
+	byStatement map[string][]topic  // the program's statements are few
 	reaching    *Term               // in which reach was read, since a term may migrate
 	reach       map[string][]string // for a table or function, those that write or call it
 }
 
-// topic is a table, or a function that may write one.
-type topic struct {
-	commits  uint64
-	doubted  *Term // in which a commit may yet land, at any time
-	watchers map[chan struct{}]bool
-}
+// topic is the watchers of a table, or of a function that may write one.
+type topic map[chan struct{}]bool
 
 var writtenOrCalled = regexp.MustCompile(`\b(?:into|update|delete\s+from|truncate)\s+(?:only\s+|table\s+)?"?(\w+)|(\w+)\(`)
 
@@ -42,13 +38,13 @@ func mentions(sql string) (names []string) {
 }
 
 // named needs the lock.
-func (f *feed) named(names []string) (topics []*topic) {
+func (f *feed) named(names []string) (topics []topic) {
 	if f.topics == nil {
-		f.topics, f.byStatement = map[string]*topic{}, map[string][]*topic{}
+		f.topics, f.byStatement = map[string]topic{}, map[string][]topic{}
 	}
 	for _, name := range names {
 		if f.topics[name] == nil {
-			f.topics[name] = &topic{watchers: map[chan struct{}]bool{}}
+			f.topics[name] = topic{}
 		}
 		topics = append(topics, f.topics[name])
 	}
@@ -56,8 +52,8 @@ func (f *feed) named(names []string) (topics []*topic) {
 }
 
 // publish takes the statements of a commit and its outcome, before its caller
-// learns of that.
-func (f *feed) publish(term *Term, statements []*pgx.QueuedQuery, outcome error) {
+// learns of that. One in doubt is told of, though it may land later or never.
+func (f *feed) publish(statements []*pgx.QueuedQuery, outcome error) {
 	if outcome != nil && !errors.Is(outcome, ErrUnknown) {
 		return
 	}
@@ -70,11 +66,7 @@ func (f *feed) publish(term *Term, statements []*pgx.QueuedQuery, outcome error)
 			f.byStatement[statement.SQL] = topics
 		}
 		for _, t := range topics {
-			t.commits++
-			if outcome != nil {
-				t.doubted = term
-			}
-			for watcher := range t.watchers {
+			for watcher := range t {
 				select {
 				case watcher <- struct{}{}:
 				default:
@@ -95,7 +87,7 @@ func (t *Term) Watch(ctx context.Context, tables ...string) (<-chan struct{}, er
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, topic := range topics {
-		topic.watchers[changed] = true
+		topic[changed] = true
 	}
 	ctx, end := context.WithCancel(ctx)
 	release := context.AfterFunc(t.Context(), end)
@@ -104,7 +96,7 @@ func (t *Term) Watch(ctx context.Context, tables ...string) (<-chan struct{}, er
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		for _, topic := range topics {
-			delete(topic.watchers, changed)
+			delete(topic, changed)
 		}
 		close(changed)
 	})
@@ -120,40 +112,9 @@ func (k *Keeper) Watch(ctx context.Context, tables ...string) (<-chan struct{}, 
 	return term.Watch(ctx, tables...)
 }
 
-// Version names the state of the tables; take it before reading them. If it is
-// as before, no acknowledged write has changed them since. It is empty whenever
-// this main cannot vouch for that.
-func (k *Keeper) Version(ctx context.Context, tables ...string) string {
-	term := k.term.Load()
-	if term == nil || term.Context().Err() != nil {
-		return ""
-	}
-	topics, err := term.topics(ctx, tables)
-	if err != nil {
-		return ""
-	}
-	// A deposed leader may not know it yet, and another server may lack commits.
-	a := term.Authority()
-	server, err := Value[int64](ctx, k.db, `SELECT (extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint FROM authority
-		WHERE generation_id = $1 AND epoch = $2 AND mark >= $3`, a.Generation.ID, a.Epoch, term.mark.Load())
-	if err != nil {
-		return ""
-	}
-	k.db.feed.mu.Lock()
-	defer k.db.feed.mu.Unlock()
-	var commits uint64
-	for _, topic := range topics {
-		if topic.doubted == term {
-			return ""
-		}
-		commits += topic.commits
-	}
-	return fmt.Sprintf("%s.%d.%x.%d", a.Generation.ID, a.Epoch, server, commits)
-}
-
 // topics returns the tables, and whatever can change them through a cascade, a
 // trigger or a function.
-func (t *Term) topics(ctx context.Context, tables []string) ([]*topic, error) {
+func (t *Term) topics(ctx context.Context, tables []string) ([]topic, error) {
 	reach, err := t.reach(ctx)
 	if err != nil {
 		return nil, err

@@ -9,10 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/authority"
-	"github.com/regent/regent/ops/regenttest"
 )
 
-func TestTheFeedNeverCallsAChangedTableUnchanged(t *testing.T) {
+func TestTheFeedTellsOfEveryChangeToATable(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.migrations["0003_feed.sql"] = &fstest.MapFile{Data: []byte(`
@@ -31,8 +30,6 @@ func TestTheFeedNeverCallsAChangedTableUnchanged(t *testing.T) {
 			return nil
 		})
 	}
-	quiet := keeper.Version(ctx, "quiet")
-	require.NotEmpty(t, quiet)
 	unmoved, err := keeper.Watch(ctx, "quiet")
 	require.NoError(t, err)
 
@@ -44,28 +41,24 @@ func TestTheFeedNeverCallsAChangedTableUnchanged(t *testing.T) {
 		{"copies", "SELECT keep()"},
 		{"copies", `UPDATE "copies" SET text = 'c'`},
 	} {
-		before := keeper.Version(ctx, step[0])
 		changed, err := keeper.Watch(ctx, step[0])
 		require.NoError(t, err)
 		require.NoError(t, write(step[1]))
-		assert.NotContains(t, []string{"", before}, keeper.Version(ctx, step[0]), step)
 		assert.Len(t, changed, 1, step)
 	}
 	require.Error(t, write(`INSERT INTO quiet VALUES ((1/0)::text)`))
-	assert.Equal(t, quiet, keeper.Version(ctx, "quiet"))
 	assert.Empty(t, unmoved)
 	_, err = keeper.Watch(ctx, "quite")
 	require.ErrorContains(t, err, "no table named quite")
 
-	t.Log("a commit in doubt may land at any time")
+	t.Log("a commit in doubt may have landed")
+	doubted, err := keeper.Watch(ctx, "notes")
+	require.NoError(t, err)
 	require.ErrorIs(t, write(`INSERT INTO notes SELECT pg_terminate_backend(pg_backend_pid())::text`), authority.ErrUnknown)
-	assert.Empty(t, keeper.Version(ctx, "notes"))
+	assert.Len(t, doubted, 1)
 
-	t.Log("a leader that is fenced out vouches for nothing, even before it knows")
+	t.Log("a watch ends with its term")
 	w.exec(`BEGIN; SELECT regent_admit(); UPDATE authority SET epoch = epoch + 1; COMMIT`)
-	assert.NotEqual(t, quiet, keeper.Version(ctx, "quiet"))
 	_, open := <-unmoved
 	assert.False(t, open)
-	regenttest.Await(t, "a later term vouches again", func() bool { return keeper.Version(ctx, "notes") != "" })
-	assert.NotEqual(t, quiet, keeper.Version(ctx, "quiet"))
 }

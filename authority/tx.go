@@ -114,7 +114,7 @@ func (tx *Tx) commit(ctx context.Context) error {
 	if err != nil && tx.conn.Conn().IsClosed() && !unsent && !pgconn.SafeToRetry(err) {
 		err = fmt.Errorf("%w: %s", ErrUnknown, err.Error())
 	}
-	tx.db.feed.publish(tx.term, tx.sent, err)
+	tx.db.feed.publish(tx.sent, err)
 	return err
 }
 

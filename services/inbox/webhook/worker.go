@@ -22,6 +22,8 @@ const (
 	alertFrom = 4
 	// lookPause keeps a busy inbox from costing a query for each of its commits.
 	lookPause = 200 * time.Millisecond
+	// lookAgain finds a commit that was in doubt, and landed after it was told of.
+	lookAgain = time.Minute
 	// deliveryLife also bounds the queue of a receiver that is too slow for it.
 	deliveryLife = 7 * 24 * time.Hour
 
@@ -77,7 +79,7 @@ func (s *Service) drain(ctx context.Context, term *authority.Term, name api.Name
 			case <-ctx.Done():
 			}
 			select {
-			case <-time.After(wait - lookPause):
+			case <-time.After(min(wait-lookPause, lookAgain)):
 			case <-changed:
 			}
 		}
