@@ -52,6 +52,7 @@ func agentInputs(s sessions.New) (first, more []input) {
 		}, []input{
 			yesNo("worktree", "Own worktree", "Of the project’s repository. An agent gets one by default.", s.Worktree),
 			yesNo("agent_until_idle", "End with its turn", "A schedule’s agent does by default.", s.UntilIdle),
+			{Name: "agent_patience", Label: "A request waits for", Hint: "By default `10m`.", Value: choose(s.AnswerWithinSeconds > 0, duration(s.AnswerWithinSeconds), ""), Half: true},
 			{Name: "agent_args", Label: "The agent’s own arguments", Hint: "One on each line.", Kind: lines, Value: strings.Join(s.AgentArgs, "\n"), Mono: true},
 		}
 }
@@ -64,7 +65,7 @@ func (v *visit) withAgent(s sessions.New) sessions.New {
 		return s
 	}
 	s.Command, s.Agent, s.Prompt, s.UntilIdle = nil, v.name("agent"), v.block("agent_prompt"), yesNo("agent_until_idle")
-	s.AgentArgs = v.eachLine("agent_args")
+	s.AgentArgs, s.AnswerWithinSeconds = v.eachLine("agent_args"), orZero(v.seconds("agent_patience"))
 	return s
 }
 

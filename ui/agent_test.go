@@ -79,8 +79,9 @@ func (j *journey) workWithAnAgent() {
 	j.Press("Edit")
 	j.Press("More settings")
 	j.Choose("Own worktree", "no")
+	j.Type("A request waits for", "2m")
 	j.Press("Save")
 	saved := regenttest.Get[scheduler.Schedule](j.c.Cluster, "/api/v1/schedules/triage").Session
-	assert.Equal(j.t, []any{"codex", "Tidy up.", new(false), ""}, []any{string(saved.Agent), saved.Prompt, saved.Worktree, string(saved.Restart)})
+	assert.Equal(j.t, []any{"codex", "Tidy up.", new(false), "", 120}, []any{string(saved.Agent), saved.Prompt, saved.Worktree, string(saved.Restart), saved.AnswerWithinSeconds})
 	j.c.MustRegent("schedule", "pause", "triage")
 }

@@ -33,7 +33,7 @@ func showCluster(v *visit) error {
 		Title:   "Cluster",
 		Lead:    fmt.Sprintf("Generation %d, epoch %d, as main %s sees it. Delays are round trips.", v.status.Generation, v.status.Epoch, v.status.SeenBy),
 		Actions: []action{open(api.Owner, "Invite a main", "/new/main")},
-	}, problems(v.status), picture(v.standing, fleet, brokers.Items), panel("Leader changes", changes))
+	}, v.problems(), picture(v.standing, fleet, brokers.Items), panel("Leader changes", changes))
 }
 
 func changeRow(c timeline.Change) row {
@@ -45,8 +45,10 @@ func changeRow(c timeline.Change) row {
 	return cells(fmt.Sprint(c.Generation, ".", c.Epoch), clock(c.At), text(fmt.Sprint(c.Epoch)), styled("whole", leader), text(sentence(c.Explanation)), text(outage))
 }
 
-func problems(status cluster.Status) (all templ.Component) {
-	for _, problem := range status.Problems {
+// problems leaves out why no main leads, if the banner says that.
+func (s *standing) problems() (all templ.Component) {
+	said := s.status.Leader == "" && !s.noDatabase && s.status.Database.State == "ok"
+	for _, problem := range s.status.Problems[choose(said, 1, 0):] {
 		all = join(all, callout(warn, sentence(problem)))
 	}
 	return all

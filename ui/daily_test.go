@@ -155,8 +155,14 @@ func (j *journey) answerTheInbox() {
 
 	operator := j.c.NewPerson("third", "operator")
 	j.c.Grant(operator, nil, []api.Name{"m1"})
+	j.visit("/inbox")
+	// Allow comes under a pointer that is about to click, however slow this host is.
+	uitest.Eval[bool](j.Browser, `Date.now = (now => () => now)(Date.now())
+		new MutationObserver(() => document.querySelector("td .primary").dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 1})))
+		.observe(document.querySelector("tbody"), {childList: true}), true`)
 	asked := j.c.Send(j.c.Leader(), regenttest.Request{Method: http.MethodPost, Path: "/api/v1/sites", Token: operator.Token, Body: `{"hostname": "asked.example.test", "machine": "m1", "port": 1}`})
 	assert.Equal(j.t, http.StatusCreated, asked.Status, asked.Body)
+	j.Want("The list has just moved")
 	j.visit("/inbox")
 	j.Want("asked.example.test")
 	j.Inspect("inbox")

@@ -6,18 +6,21 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/regent/regent/cluster"
 )
 
 const (
 	// pulse covers what no table holds, such as link delays, and shows the
 	// browser that this main is not frozen.
 	pulse = 2 * time.Second
-	// streamLife is how soon a stream's login is checked again.
+	// streamLife is how soon a stream follows a new role.
 	streamLife = time.Minute
 )
 
 // streamEvents tells a browser when to ask for its page again. The events carry
-// nothing, so what a visitor sees is always decided by a route.
+// nothing, so what a visitor sees is always decided by a route. None is sent once
+// their login has ended.
 func streamEvents(v *visit) error {
 	ctx, cancel := context.WithTimeout(v.r.Context(), streamLife)
 	defer cancel()
@@ -40,6 +43,14 @@ func streamEvents(v *visit) error {
 		case <-ctx.Done():
 			open = false
 		}
+		open = open && v.standsAsBefore()
 	}
 	return control.SetWriteDeadline(time.Time{})
+}
+
+// standsAsBefore is false once the login has ended, or the leader has changed: a
+// stream that met a member during a failover must move to where the commits are.
+func (v *visit) standsAsBefore() bool {
+	now, err := get[cluster.Status](v, "/cluster")
+	return err == nil && now.Leader == v.status.Leader
 }

@@ -119,6 +119,7 @@ func (j *journey) useTheKeyBar() {
 
 	j.Press("Text")
 	j.Type("Type a line", "echo read$((2 + 2)) '<b>'")
+	j.Press("^C, interrupt") // which leaves the line in its field
 	j.Press("Send")
 	j.Want("read4 <b>")
 	assert.Empty(j.t, j.Value("Type a line"))

@@ -93,7 +93,17 @@ func submit[Out any](v *visit, method, path string, in any) (out Out, err error)
 	if v.err != nil {
 		return out, v.err
 	}
-	return send[Out](v, method, path, in)
+	out, err = send[Out](v, method, path, in)
+	if problem, ok := errors.AsType[*api.Problem](err); ok { // whose words are for those who choose their own keys
+		switch {
+		case problem.Unknown:
+			cause, _, _ := strings.Cut(problem.Detail, ";")
+			problem.Detail = cause + ". Send it again: it acts only once"
+		case problem.Detail == api.ErrKeyUsed.Detail:
+			err = api.Conflict("this form was sent before with other values, and that may have been done. Look first: sending it again acts anew")
+		}
+	}
+	return out, err
 }
 
 // change is submit for a reply that is not shown, and goes on to then.

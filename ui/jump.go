@@ -54,7 +54,7 @@ func showJump(v *visit) error {
 }
 
 func (v *visit) things(typed string) (all []destination) {
-	for _, kind := range []string{"machine", "schedule", "site", "project", "secret"} {
+	for _, kind := range []string{"machine", "schedule", "site", "project", "secret", "webhook"} {
 		if !v.sees(sectionOf("/" + kind + "s").Role) {
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/regent/regent/authority/postgres/postgrestest"
 	"github.com/regent/regent/ops/regenttest"
+	"github.com/regent/regent/publishing/frontdoor"
 	"github.com/regent/regent/ui/uitest"
 )
 
@@ -61,6 +62,16 @@ func (j *journey) typeThroughAFailover() {
 	j.c.Heal()
 }
 
+// loseAnAnswer lets the next form act, and breaks the connection before its answer.
+func (j *journey) loseAnAnswer() {
+	uitest.Eval[bool](j.Browser, `(real => window.fetch = async (url, init) => {
+		const reply = await real(url, init)
+		if (init?.method != "POST") return reply
+		window.fetch = real
+		throw new TypeError("the connection broke")
+	})(fetch), true`)
+}
+
 func (j *journey) submitThroughAFailover() {
 	j.visit("/new/session")
 	j.Type("Command", "echo only")
@@ -69,15 +80,14 @@ func (j *journey) submitThroughAFailover() {
 	assert.Equal(j.t, "echo only once", j.Value("Command"))
 	j.c.Heal()
 
-	// The first sending acts, and its answer is lost.
-	uitest.Eval[bool](j.Browser, `(real => window.fetch = async (url, init) => {
-		const reply = await real(url, init)
-		if (init?.method != "POST") return reply
-		window.fetch = real
-		throw new TypeError("the connection broke")
-	})(fetch), true`)
+	j.loseAnAnswer()
 	j.Press("Start")
 	j.Want("may or may not have been done")
+	j.Press("More settings")
+	j.Type("Time limit", "soon")
+	j.Press("Start")
+	j.Want("Time limit must be")
+	j.Type("Time limit", "")
 	j.Press("Start")
 	j.Want("exit 0")
 	assert.Equal(j.t, 1, j.c.Count(`SELECT count(*) FROM sessions WHERE command[3] = 'echo only once'`))
@@ -89,13 +99,49 @@ func (j *journey) submitThroughAFailover() {
 	j.Inspect("cluster")
 }
 
+// passAMember has a member serve the open page for a moment, as in a failover.
+func (j *journey) passAMember() {
+	banner := func() string {
+		return uitest.Eval[string](j.Browser, `import(document.querySelector("script[src$='/live.js']").src).then(live => live.refresh()).then(() => standing.innerText)`)
+	}
+	regenttest.Await(j.t, "a member serves the page", func() bool {
+		j.prober.Store(&frontdoor.Prober{Transport: j.door.Transport, Mains: []string{j.c.Members()[0].Listen}})
+		return strings.Contains(banner(), "Read-only")
+	})
+	j.pointTheDoor()
+	regenttest.Await(j.t, "the leader serves it again", func() bool { return banner() == "" })
+}
+
+// keepLiveFormsThroughAFailover is about forms that a member's page does not have.
+func (j *journey) keepLiveFormsThroughAFailover() {
+	j.visit(j.session + "/text")
+	j.Type("Type a line", "echo half")
+	j.passAMember()
+	j.Insert(" typed")
+	assert.Equal(j.t, "echo half typed", j.Value("Type a line"))
+
+	j.visit("/schedules/exact")
+	j.loseAnAnswer()
+	j.Press("Run now")
+	j.passAMember()
+	j.Press("Run now")
+	assert.Equal(j.t, 1, j.c.Count(`SELECT count(*) FROM audit WHERE action = 'schedule.run' AND subject = 'exact'`))
+}
+
 func (j *journey) lookAtAMember() {
 	j.c.Tamper(`UPDATE people SET totp_step = 0`)
-	j.Open(j.c.Members()[0].URL() + "/sessions")
+	member := j.c.Members()[0]
+	j.Open(member.URL() + "/sessions")
 	j.signIn("first", password, regenttest.Code(j.t, j.seed))
-	j.Want("Read-only")
-	j.Want("leads, at " + j.c.Leader().URL())
 	j.Want("echo only once")
+	regenttest.Await(j.t, "it is read-only, and names the leader", func() bool {
+		leader := j.c.Leader()
+		if leader == member { // a busy host has held an election
+			j.c.Regent("cluster", "handover")
+		}
+		banner := j.Text("#standing")
+		return strings.Contains(banner, "Read-only") && strings.Contains(banner, "leads, at "+leader.URL())
+	})
 	assert.NotContains(j.t, j.Text("main"), "New session")
 	j.Inspect("member")
 }

@@ -74,11 +74,11 @@ func showOverview(v *visit) error {
 // attention is the cluster's problems and the open inbox, or word that there are none.
 func (v *visit) attention() templ.Component {
 	items := v.waiting.Items
-	if len(items)+len(v.status.Problems) == 0 {
-		return calm()
+	shown := join(v.problems(), only(len(items) > 0, inboxTable(items[:min(glance, len(items))], "")))
+	if shown == nil {
+		return only(v.status.Leader != "", calm())
 	}
-	return panel("Needs attention", join(problems(v.status), only(len(items) > 0, inboxTable(items[:min(glance, len(items))], ""))),
-		action{Label: "All in the inbox", Href: "/inbox", Style: "quiet"}.when(len(items) > glance))
+	return panel("Needs attention", shown, action{Label: "All in the inbox", Href: "/inbox", Style: "quiet"}.when(len(items) > glance))
 }
 
 func (v *visit) guide(machine, session, site, backup bool) templ.Component {

@@ -37,6 +37,7 @@ func (j *journey) withoutScript() {
 		assert.Equal(j.t, http.StatusSeeOther, p.ask(http.MethodPost, "/new/project", "key=once&name=web", "").Status, "a repeat is no conflict")
 	}
 	assert.Equal(j.t, http.StatusOK, p.ask(http.MethodGet, "/projects", "", tag).Status)
+	assert.Contains(j.t, p.ask(http.MethodPost, "/new/project", "key=once&name=other", "").Body, "sent before with other values")
 
 	refused := p.ask(http.MethodPost, "/new/secret", "name=not+a+name&value=hunter22", "")
 	assert.Equal(j.t, http.StatusUnprocessableEntity, refused.Status)

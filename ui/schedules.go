@@ -113,7 +113,7 @@ func runRow(s scheduler.Schedule, r scheduler.Run) row {
 	slot := text(inZone(r.Slot, s.Timezone))
 	var late, took templ.Component
 	if r.StartedAt != nil {
-		slot, late = anchor(path("sessions", r.ID), slot), text((time.Duration(orZero(r.LatenessMS)) * time.Millisecond).String())
+		slot, late = anchor(path("sessions", r.ID), slot), only(r.LatenessMS != nil, text((time.Duration(orZero(r.LatenessMS))*time.Millisecond).String()))
 		if r.EndedAt != nil {
 			took = text(r.EndedAt.Sub(*r.StartedAt).Round(time.Millisecond).String())
 		}

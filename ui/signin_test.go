@@ -195,6 +195,21 @@ func (j *journey) changeEverything() {
 	j.signedInAs("first", "owner")
 }
 
+func (j *journey) endARevokedStream() {
+	r, err := http.NewRequestWithContext(j.t.Context(), http.MethodGet, j.dashboard+"/events?section=/sessions", nil)
+	require.NoError(j.t, err)
+	r.Header.Set("Authorization", "Bearer "+j.c.NewPerson("listener", "viewer").Token)
+	opened := time.Now()
+	stream, err := http.DefaultTransport.RoundTrip(r)
+	require.NoError(j.t, err)
+	defer stream.Body.Close()
+	require.Equal(j.t, "text/event-stream", stream.Header.Get("Content-Type"))
+	j.c.MustRegent("person", "remove", "listener")
+	_, err = io.Copy(io.Discard, stream.Body)
+	require.NoError(j.t, err)
+	assert.Less(j.t, time.Since(opened), time.Minute, "it has not ended by age")
+}
+
 func (j *journey) inviteAndRecover() {
 	j.Open(j.c.MustRegent("person", "invite", "second", "--role", "operator"))
 	j.Inspect("invitation")

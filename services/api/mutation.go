@@ -53,7 +53,7 @@ func (x *exchange) mutate(term *authority.Term, fn func(context.Context, *Change
 			return nil
 		}
 		sealed, err := x.Keys.Seal(body, x.fingerprint(key))
-		tx.Refuse("idempotency_keys_pkey", errKeyUsed)
+		tx.Refuse("idempotency_keys_pkey", ErrKeyUsed)
 		tx.Queue(`INSERT INTO idempotency_keys (key, reply) VALUES ($1, $2)`, key, sealed)
 		return err
 	})
@@ -75,7 +75,8 @@ func (x *exchange) mutate(term *authority.Term, fn func(context.Context, *Change
 	return err
 }
 
-var errKeyUsed = Invalid("this Idempotency-Key was used for a different request; use a new key for each")
+// ErrKeyUsed refuses a request whose key an earlier, different one has committed.
+var ErrKeyUsed = Invalid("this Idempotency-Key was used for a different request; use a new key for each")
 
 // replayable reports whether a refusal could be due to the request's own first
 // success. A caller who is now forbidden is not shown what they once were,
@@ -100,7 +101,7 @@ func (x *exchange) replay(ctx context.Context, term *authority.Term, key []byte,
 	}
 	body, err := x.Keys.Open(sealed, x.fingerprint(key))
 	if err != nil {
-		return nil, errKeyUsed
+		return nil, ErrKeyUsed
 	}
 	return body, nil
 }

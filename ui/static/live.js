@@ -11,6 +11,12 @@ let tag = "";
 let confirmedAt = Date.now();
 let knownLeader = { ...byID("standing").dataset };
 
+/** Whether the visitor is in the middle of typing something to send. */
+function typing() {
+  const fields = /** @type {NodeListOf<HTMLInputElement>} */ (document.querySelectorAll("form[method=post] .field :is(input, textarea)"));
+  return [...fields].some((field) => field.value || field === document.activeElement);
+}
+
 async function ask() {
   const still = "still" in byID("app").dataset;
   const reply = await fetch(still ? "/standing" : location.href, {
@@ -19,18 +25,28 @@ async function ask() {
   });
   const onward = reply.headers.get("Location"); // to sign in, which would lose a half-typed form
   if (onward && "loading" in root.dataset) return; // the visitor is signing out
-  if (onward) return still ? toast("Your login has ended. Sign in again in another tab, and carry on here.") : location.assign(onward);
+  if (onward && !still && !typing()) return location.assign(onward);
+  if (onward) {
+    doubt();
+    return toast("Your login has ended. Sign in again in another tab, and carry on here.");
+  }
   if (reply.status !== 304) {
     const page = await read(reply);
     const [app, standing] = ["app", "standing"].map((id) => page?.getElementById(id));
     if (!page || !app || !standing) throw new Error("no main answers");
     tag = reply.headers.get("ETag") ?? "";
     announce({ ...standing.dataset });
-    if (still || "still" in byID("app").dataset || reply.status >= 500) {
+    // It needs another script, or this main has been upgraded.
+    const outdated = [...page.scripts].some(({ src }) => ![...document.scripts].some((has) => has.src === src));
+    const readOnly = standing.childElementCount > 0; // and so without the form
+    if (still || "still" in byID("app").dataset) {
       patch(byID("standing"), standing);
-      if (!still && reply.status >= 500) return doubt();
-    } else if ([...page.scripts].some(({ src }) => ![...document.scripts].some((has) => has.src === src))) {
-      return location.reload(); // it needs another script, or this main has been upgraded
+    } else if (reply.status >= 500 || ((outdated || readOnly) && typing())) {
+      patch(byID("standing"), standing);
+      tag = "";
+      return doubt();
+    } else if (outdated) {
+      return location.reload();
     } else {
       patch(byID("app"), app);
     }

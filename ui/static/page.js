@@ -19,8 +19,14 @@ export async function read(reply) {
   return page;
 }
 
-/** @param {Node} node */
-const keyOf = (node) => node.nodeName + (node instanceof Element ? (node.getAttribute("id") ?? node.getAttribute("data-key") ?? "") : "");
+/**
+ * The class keeps a new banner from being taken for a paragraph further down, which would drop all between.
+ * @param {Node} node
+ */
+const keyOf = (node) => node.nodeName + (node instanceof Element ? (node.getAttribute("id") ?? node.getAttribute("data-key") ?? node.classList[0] ?? "") : "");
+
+/** When a row with buttons last pushed others aside. */
+export let shiftedAt = 0;
 
 /**
  * Makes old like fresh, and keeps the focus, what is typed, and what is unfolded.
@@ -32,8 +38,7 @@ export function patch(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  // A form keeps its key, so that sending it again cannot act again.
-  if (old.matches("[data-keep], input[name=key]") && fresh.matches("[data-keep], input[name=key]")) return;
+  if (old.matches("[data-keep]") && fresh.matches("[data-keep]")) return;
   for (const { name } of [...old.attributes]) if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
 
@@ -45,6 +50,7 @@ export function patch(old, fresh) {
     let match = next;
     while (match && keyOf(match) !== keyOf(child)) match = match.nextSibling;
     if (!match) {
+      if (child instanceof HTMLTableRowElement && child.querySelector("form")) shiftedAt = Date.now();
       old.insertBefore(child, next);
       continue;
     }

@@ -47,9 +47,11 @@ func (b *Browser) Keys(keys string, modifiers ...chromedp.Modifier) {
 // sets off: the next page, or the answer to a form.
 func (b *Browser) Press(name string) {
 	b.t.Helper()
-	b.Await("there is "+name+" to press", fmt.Sprintf(`(window.pressed = [...document.querySelectorAll("a, button, summary, label > span")]
-		.findLast(e => e.checkVisibility() && (e.ariaLabel == %q || e.textContent.trim() == %[1]q)))`, name))
-	b.Await(name+" is pressed", `(() => {
+	// One script, since a live page may replace the control at any time.
+	b.Await("there is "+name+" to press", fmt.Sprintf(`(() => {
+		const pressed = [...document.querySelectorAll("a, button, summary, label > span")]
+			.findLast(e => e.checkVisibility() && (e.ariaLabel == %q || e.textContent.trim() == %[1]q))
+		if (!pressed || document.readyState != "complete") return false
 		pressed.scrollIntoView({block: "center"})
 		const {x, y, width, height} = pressed.getClientRects()[0]
 		if (!pressed.contains(document.elementFromPoint(x + width / 2, y + height / 2))) return false
@@ -58,7 +60,7 @@ func (b *Browser) Press(name string) {
 		pressed.focus()
 		pressed.click()
 		return true
-	})()`)
+	})()`, name))
 	b.Await("the answer to "+name+" has come", `document.readyState == "complete" && !window.leaving && !("loading" in document.documentElement.dataset)`)
 }
 
