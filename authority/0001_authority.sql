@@ -31,8 +31,9 @@ CREATE INDEX ON audit (id) WHERE refusal <> '';
 CREATE INDEX ON audit (at);
 
 -- The advisory lock's key, here and below, is 'regent' read as a number.
-CREATE FUNCTION regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
-RETURNS void LANGUAGE plpgsql AS $$
+-- This is a procedure, since a CALL needs no planning.
+CREATE PROCEDURE regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
+LANGUAGE plpgsql AS $$
 DECLARE
     stored record;
     unused text; -- assigning to it skips the executor, which PERFORM would start

@@ -50,8 +50,8 @@ func TestAWriteStalledAcrossATakeoverNeverLands(t *testing.T) {
 	assert.Zero(t, w.count(`SELECT count(*) FROM audit WHERE action = 'note.write'`))
 
 	// The control: with the fence removed, the same write lands.
-	w.exec(`CREATE OR REPLACE FUNCTION regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
-		RETURNS void LANGUAGE sql AS 'SELECT regent_admit()'`)
+	w.exec(`CREATE OR REPLACE PROCEDURE regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
+		LANGUAGE sql AS 'SELECT regent_admit()'`)
 	landed, err = stallAcrossTakeover(w, true)
 	assert.NoError(t, err)
 	assert.Equal(t, 1, landed)
@@ -70,7 +70,7 @@ func TestTheFenceInSQL(t *testing.T) {
 
 	enter := func(level pgx.TxIsoLevel) error {
 		return pgx.BeginTxFunc(t.Context(), w.db, pgx.TxOptions{IsoLevel: level}, func(tx pgx.Tx) error {
-			_, err := tx.Exec(t.Context(), `SELECT regent_fence($1, $2, $3, 0)`, a.Generation.Counter, a.Generation.ID, a.Epoch)
+			_, err := tx.Exec(t.Context(), `CALL regent_fence($1, $2, $3, 0)`, a.Generation.Counter, a.Generation.ID, a.Epoch)
 			return err
 		})
 	}

@@ -140,8 +140,8 @@ func TestAFrozenLeadersOpenTransactionNeverCommits(t *testing.T) {
 
 	assert.False(t, freezeMidWrite("fenced"))
 
-	exec(`CREATE OR REPLACE FUNCTION regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
-		RETURNS void LANGUAGE sql AS 'SELECT regent_admit()'`)
+	exec(`CREATE OR REPLACE PROCEDURE regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
+		LANGUAGE sql AS 'SELECT regent_admit()'`)
 	assert.True(t, freezeMidWrite("unfenced"), "with the fence removed, this test must be able to fail")
 }
 

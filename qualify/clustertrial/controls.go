@@ -23,7 +23,7 @@ func applyControl(ctx context.Context, db *pgxpool.Pool) error {
 		return nil
 	case "fence":
 		_, err := db.Exec(ctx, `DO $$ BEGIN EXECUTE format(
-			'CREATE OR REPLACE FUNCTION regent_fence(%s) RETURNS void LANGUAGE sql AS ''SELECT regent_admit()''',
+			'CREATE OR REPLACE PROCEDURE regent_fence(%s) LANGUAGE sql AS ''SELECT regent_admit()''',
 			pg_get_function_arguments('regent_fence'::regproc)); END $$`)
 		return err
 	}
