@@ -1,6 +1,7 @@
 package uitest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -25,7 +26,13 @@ var (
 // axe is where `make test` has npm put it, as seen from package ui.
 const axe = "node_modules/axe-core/axe.min.js"
 
-const violations = `axe.run({runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], resultTypes: ["violations"], preload: false})
+// The rules of WCAG 2.2 AA, and those of them that a theme or a width decides.
+const (
+	allRules    = `["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]`
+	visualRules = `["color-contrast", "link-in-text-block", "target-size", "scrollable-region-focusable"]`
+)
+
+const violations = `axe.run({runOnly: %s, resultTypes: ["violations"], preload: false})
 	.then(result => result.violations.flatMap(v => v.nodes.map(node => v.id + ": " + node.html + " " + node.failureSummary)))`
 
 func (b *Browser) emulate(screen Screen) {
@@ -42,13 +49,13 @@ func (b *Browser) Inspect(name string) {
 	require.NoError(b.t, err, "run `npm ci` in ui")
 	Eval[bool](b, string(source)+"\n;scrollTo(0, 0); true")
 	assert.Zero(b.t, Eval[int](b, `document.querySelectorAll("b, img:not(.brand img)").length`), "%s has an element that no template has", name)
-	for _, screen := range []Screen{Phone, Desktop} {
+	other := map[Screen]Screen{Phone: Desktop, Desktop: Phone}[b.screen]
+	for i, screen := range []Screen{other, b.screen} {
 		b.emulate(screen)
 		assert.LessOrEqual(b.t, Eval[int64](b, `document.documentElement.scrollWidth`), screen.Width, "%s overflows sideways", name)
-		assert.Empty(b.t, Eval[[]string](b, violations), "%s, %v", name, screen)
+		assert.Empty(b.t, Eval[[]string](b, fmt.Sprintf(violations, []string{visualRules, allRules}[i])), "%s, %v", name, screen)
 		if dir := os.Getenv("REGENT_SCREENSHOTS"); dir != "" {
 			require.NoError(b.t, os.WriteFile(filepath.Join(dir, name+"-"+screen.Theme+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
 		}
 	}
-	b.emulate(b.screen)
 }
