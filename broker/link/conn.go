@@ -72,7 +72,7 @@ func (b *byteStream) Read(p []byte) (n int, err error) {
 // Write joins a header to its data, which yamux writes apart. That halves the
 // packets, and the times that the other end wakes, for each keystroke.
 func (b *byteStream) Write(p []byte) (int, error) {
-	if len(b.header) == 0 && announcesData(p) {
+	if len(b.header) == 0 && len(p) == frameHeader && announced(p) > 0 {
 		b.header = append(b.header, p...)
 		return len(p), nil
 	}
@@ -89,10 +89,15 @@ func (b *byteStream) Write(p []byte) (int, error) {
 // joined lends buffers, so that an idle link holds none.
 var joined = sync.Pool{New: func() any { return new([]byte) }}
 
-// announcesData reads a header as yamux's specification lays it out: version,
-// type (0 is data), flags, stream and length.
-func announcesData(header []byte) bool {
-	return len(header) == 12 && header[1] == 0 && binary.BigEndian.Uint32(header[8:]) > 0
+const frameHeader = 12
+
+// announced returns how much data follows a header, which yamux's specification
+// lays out as version, type (0 is data), flags, stream and length.
+func announced(header []byte) int {
+	if header[1] != 0 {
+		return 0
+	}
+	return int(binary.BigEndian.Uint32(header[8:]))
 }
 
 func (b *byteStream) Close() error { return b.ws.Close() }

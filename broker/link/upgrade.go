@@ -53,5 +53,5 @@ func AcceptLane(w http.ResponseWriter) (*Conn, error) {
 	if _, err := io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+LaneProtocol+"\r\n\r\n"); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return newConn(yamux.Server, newBatched(conn, nil), laneWindow)
+	return newConn(yamux.Server, newBatched(newWholeFrames(conn), nil), laneWindow)
 }
