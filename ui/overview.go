@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/a-h/templ"
@@ -128,6 +129,7 @@ func sessionTile(c sessions.Counts) tile {
 }
 
 func siteTile(list api.List[sites.Site]) tile {
+	list.Items = slices.DeleteFunc(slices.Clone(list.Items), func(s sites.Site) bool { return s.State == sites.Denied })
 	live := 0
 	for _, s := range list.Items {
 		live += choose(s.State == sites.Live && s.Problem == "", 1, 0)

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/qualify/clustertrial/history"
 )
 
@@ -74,7 +75,7 @@ func (c *client) change(ctx context.Context, op history.Op, key, method, path st
 			c.at = hinted
 		}
 		if hinted < 0 || len(call.Tries)%len(c.mains) == 0 {
-			sleep(ctx, retryAfter)
+			cluster.Sleep(ctx, retryAfter)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/qualify/clustertrial/history"
 	"github.com/regent/regent/qualify/clustertrial/judge"
 	"github.com/regent/regent/qualify/dnssim"
@@ -19,7 +20,7 @@ const askEvery = 250 * time.Millisecond
 
 // await repeats check until it passes, or patience runs out.
 func await(ctx context.Context, check func(context.Context) error) error {
-	for deadline := time.Now().Add(patience); ; sleep(ctx, askEvery) {
+	for deadline := time.Now().Add(patience); ; cluster.Sleep(ctx, askEvery) {
 		once, cancel := context.WithTimeout(ctx, patience)
 		err := check(once)
 		if cancel(); err == nil || ctx.Err() != nil || time.Now().After(deadline) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/regent/regent/authority/postgres"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/qualify/clustertrial/disk"
 	"github.com/regent/regent/qualify/clustertrial/history"
 	"github.com/regent/regent/qualify/clustertrial/plan"
@@ -39,7 +40,7 @@ func (t *trial) inflict(ctx context.Context, round plan.Round) error {
 	var faults errgroup.Group
 	for _, step := range round {
 		faults.Go(func() error {
-			if sleep(ctx, step.After); ctx.Err() != nil {
+			if cluster.Sleep(ctx, step.After); ctx.Err() != nil {
 				return ctx.Err()
 			}
 			f := t.aim(ctx, step.Kind, t.mains[(int(t.leader.Load())+step.Main)%len(t.mains)])
@@ -50,7 +51,7 @@ func (t *trial) inflict(ctx context.Context, round plan.Round) error {
 			done := history.Fault{Span: history.Span{From: t.now()}, Kind: string(step.Kind), Target: f.target, Unlinks: f.unlinks}
 			name := done.Kind + " of " + done.Target
 			err := f.do(func() {
-				if sleep(ctx, step.Last); step.Siege {
+				if cluster.Sleep(ctx, step.Last); step.Siege {
 					t.demandChange(ctx, name)
 				}
 			})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/qualify/clustertrial/history"
 	"github.com/regent/regent/qualify/dnssim"
 )
@@ -45,7 +46,7 @@ func (r *recorder) note(change func(*history.History)) {
 
 // watchEpochs asks PostgreSQL itself whose turn it is.
 func (t *trial) watchEpochs(ctx context.Context) {
-	for ; ctx.Err() == nil; sleep(ctx, sightEvery) {
+	for ; ctx.Err() == nil; cluster.Sleep(ctx, sightEvery) {
 		seen := history.Sighting{Last: t.now()}
 		var leader string
 		err := t.witness.QueryRow(ctx, `SELECT epoch, (SELECT subject FROM audit WHERE action = $1 ORDER BY id DESC LIMIT 1) FROM authority`,

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/qualify/clustertrial/history"
 	"github.com/regent/regent/qualify/clustertrial/judge"
 	"github.com/regent/regent/qualify/clustertrial/plan"
@@ -120,7 +121,7 @@ func (t *trial) storm(ctx context.Context) error {
 			return err
 		}
 		recovered := t.demandChange(ctx, "")
-		sleep(ctx, calm)
+		cluster.Sleep(ctx, calm)
 		var idle bool
 		t.note(func(h *history.History) {
 			h.Storm = history.Span{From: began, To: t.now()}
@@ -132,11 +133,4 @@ func (t *trial) storm(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/qualify/clustertrial/history"
 )
 
@@ -32,7 +33,7 @@ type workload struct {
 func (w workload) run(ctx, working context.Context) {
 	for n := 1; working.Err() == nil; n++ {
 		_ = w.step(ctx, n)
-		sleep(working, w.pause)
+		cluster.Sleep(working, w.pause)
 	}
 }
 

@@ -6,6 +6,7 @@ package uitest
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -46,16 +47,16 @@ type Hosts struct{ Pattern, Address string }
 // Start returns a browser that ends with the test.
 func Start(t *testing.T, screen Screen, hosts ...Hosts) *Browser {
 	t.Helper()
-	var mapped string
+	var mapped strings.Builder
 	for _, h := range hosts {
-		mapped += "MAP " + h.Pattern + " " + h.Address + ", "
+		fmt.Fprintf(&mapped, "MAP %s %s, ", h.Pattern, h.Address)
 	}
 	downloads := t.TempDir()
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("ignore-certificate-errors", true), // of a main's own address
-		chromedp.Flag("host-resolver-rules", mapped+"MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", mapped.String()+"MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 	)...)
 	ctx, stopTab := chromedp.NewContext(ctx)
 	var listening sync.WaitGroup
