@@ -8,11 +8,12 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/regent/regent/ops/regenttest"
+	"github.com/regent/regent/qualify/rig"
 )
 
 func TestOnlyWhatHasOutlivedItsRetentionGoes(t *testing.T) {
 	t.Parallel()
-	c := regenttest.Start(t, regenttest.Options{Mains: 1, Brokers: 1})
+	c := regenttest.Start(t, regenttest.Options{Mains: 1, Brokers: 1, Prepare: func(m *rig.Main) { m.Argv = append(m.Argv, "--audit-days", "0") }})
 	folders := map[string]string{}
 	for name, ages := range map[string]string{
 		"old":         `created_at = now() - interval '91 days', ended_at = now() - interval '91 days'`,
@@ -34,7 +35,7 @@ func TestOnlyWhatHasOutlivedItsRetentionGoes(t *testing.T) {
 		c.Heal()
 	}
 
-	restart("--audit-days", "0")
+	restart()
 	regenttest.Await(t, "the old output goes", func() bool { _, err := os.Stat(folders["old"]); return err != nil })
 	assert.Equal(t, 1, c.Count(`SELECT count(*) FROM sessions WHERE archived_at IS NOT NULL`))
 	regenttest.Await(t, "the old delivery goes", func() bool { return c.Count(`SELECT sum(id::int) FROM webhook_deliveries`) == 6 })

@@ -12,6 +12,7 @@ import (
 
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
+	"github.com/regent/regent/qualify/rig"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/audit"
 	"github.com/regent/regent/services/projects"
@@ -64,7 +65,7 @@ func TestChangesRefusalsAndLeadersAreRecorded(t *testing.T) {
 
 func TestFiltersPagesAndExport(t *testing.T) {
 	t.Parallel()
-	c := regenttest.Start(t, regenttest.Options{Mains: 1})
+	c := regenttest.Start(t, regenttest.Options{Mains: 1, Prepare: func(m *rig.Main) { m.Argv = append(m.Argv, "--audit-days", "0") }})
 	_, err := c.DB.Exec(t.Context(), `SELECT regent_admit(); INSERT INTO audit (at, generation, epoch, actor, address, action, subject)
 		SELECT '2020-01-01Z'::timestamptz + n * interval '1 hour', 1, 100 + n % 2, 'ann', '10.0.0.' || n % 5, 'seed.plant', E'line\n' || n
 		FROM generate_series(0, 2499) n`)
