@@ -224,11 +224,13 @@ func TestAFloodOfHandshakesIsPacedAndItsExcessTurnedAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pace, began := newHandshakes(), time.Now()
 		var flood sync.WaitGroup
-		var inASecond, admitted atomic.Int64
+		var inASecond, admitted, refusedAtOnce atomic.Int64
 		for range 10 * handshakeRate {
 			flood.Go(func() {
 				if pace.await(t.Context()) != nil {
-					assert.Zero(t, time.Since(began), "it is refused at once")
+					if time.Since(began) == 0 {
+						refusedAtOnce.Add(1)
+					}
 				} else if admitted.Add(1); time.Since(began) <= time.Second {
 					inASecond.Add(1)
 				}
@@ -237,6 +239,7 @@ func TestAFloodOfHandshakesIsPacedAndItsExcessTurnedAway(t *testing.T) {
 		flood.Wait()
 		assert.InDelta(t, handshakeBurst+handshakeRate, inASecond.Load(), 1)
 		assert.InDelta(t, handshakeBurst+handshakeRate*handshakeQueue.Seconds(), admitted.Load(), 1)
+		assert.InDelta(t, 10*handshakeRate-admitted.Load(), refusedAtOnce.Load(), 1, "all but one whose turn falls on its deadline")
 	})
 }
 
