@@ -12,7 +12,6 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/regent/regent/broker/agent"
 	"github.com/regent/regent/broker/link"
@@ -130,7 +129,7 @@ idle now, wait for its hook to confirm the message, and fail if none does.`,
 		RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error {
 			text := optional(args[1:])
 			if len(args) == 1 {
-				if term.IsTerminal(int(os.Stdin.Fd())) {
+				if atTerminal() {
 					return usagef("TEXT is missing; give it, or pipe it in")
 				}
 				piped, err := io.ReadAll(io.LimitReader(os.Stdin, maxMessage))

@@ -8,7 +8,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/regent/regent/broker/agent"
 	"github.com/regent/regent/broker/link"
@@ -40,7 +39,7 @@ func (a *app) askToPublish(typed string, f siteFlags) error {
 // worktree is what a broker and a runner start, to run git as a session's account.
 func (a *app) worktree() *cobra.Command {
 	return &cobra.Command{Use: "worktree", Hidden: true, RunE: a.do(func(context.Context, []string) error {
-		if term.IsTerminal(int(os.Stdin.Fd())) {
+		if atTerminal() {
 			return errors.New("this is the broker's own command; `regent session changes` shows a worktree")
 		}
 		return worktree.Serve(os.Stdin, a.stdout)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -57,8 +58,8 @@ func (a *app) work(ctx context.Context, c *client.Client, id string, mode client
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	terminal := c.Terminal(id, mode, localSize())
-	keyboard := term.IsTerminal(int(os.Stdin.Fd()))
-	out := &display{app: a, terminal: terminal, tty: term.IsTerminal(int(os.Stdout.Fd())), mustWrite: !keyboard && mode != client.View}
+	keyboard := atTerminal()
+	out := &display{app: a, terminal: terminal, tty: toTerminal(), mustWrite: !keyboard && mode != client.View}
 	if keyboard {
 		// Until there is a screen, Ctrl-C still gives up.
 		out.begin = func() error {
@@ -71,13 +72,7 @@ func (a *app) work(ctx context.Context, c *client.Client, id string, mode client
 		go pipeInput(ctx, terminal)
 	}
 	defer out.close()
-	resized := make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
-	go func() {
-		for range resized {
-			terminal.Resize(localSize())
-		}
-	}()
+	defer followSize(terminal)()
 	err := terminal.Run(ctx, out)
 	if ctx.Err() != nil {
 		return errDetached
@@ -101,6 +96,23 @@ func (a *app) leave(ctx context.Context, c *client.Client, id string, err error)
 		a.note(fmt.Sprintf("session %s %s", session.ID, describeState(session)))
 	}
 	return a.outcome(session)
+}
+
+// followSize passes on each change of the window's size, until it is stopped.
+func followSize(terminal *client.Terminal) (stop func()) {
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, syscall.SIGWINCH)
+	var following sync.WaitGroup
+	following.Go(func() {
+		for range resized {
+			terminal.Resize(localSize())
+		}
+	})
+	return func() {
+		signal.Stop(resized)
+		close(resized)
+		following.Wait()
+	}
 }
 
 // localSize is zero if there is no terminal.

@@ -48,7 +48,7 @@ func (a *app) withAuditFilters(cmd *cobra.Command, run func(context.Context, *cl
 	} {
 		flags[name] = cmd.Flags().String(name, "", usage)
 	}
-	_ = cmd.RegisterFlagCompletionFunc("outcome", cobra.FixedCompletions([]string{"ok", "refused"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("outcome", oneOf("ok", "refused"))
 	cmd.RunE = a.call(func(ctx context.Context, c *client.Client, _ []string) error {
 		filters := url.Values{}
 		for name, flag := range flags {

@@ -75,7 +75,7 @@ func parseSource(flag, text string) (s restore.Source, err error) {
 }
 
 func s3Credentials() target.Credentials {
-	return target.Credentials{AccessKey: flagOrEnv("", "REGENT_S3_ACCESS_KEY"), SecretKey: flagOrEnv("", "REGENT_S3_SECRET_KEY")}
+	return target.Credentials{AccessKey: strings.TrimSpace(os.Getenv("REGENT_S3_ACCESS_KEY")), SecretKey: strings.TrimSpace(os.Getenv("REGENT_S3_SECRET_KEY"))}
 }
 
 func destination(text string) (backup.Destination, error) {
@@ -161,17 +161,6 @@ func (a *app) takeBackup(ctx context.Context, c *client.Client, d backup.Destina
 	return b, err
 }
 
-// everySoOften returns a function that passes on a note every two seconds.
-func (a *app) everySoOften() func(string) {
-	told := time.Now()
-	return func(text string) {
-		if time.Since(told) > 2*time.Second {
-			told = time.Now()
-			a.note(text)
-		}
-	}
-}
-
 func (a *app) backupSchedule() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "schedule --to TARGET", Short: "Set how often a target gets a backup, and which stay", Args: takes(),
@@ -200,8 +189,8 @@ func (a *app) backupSchedule() *cobra.Command {
 				*field = &n
 			}
 		}
-		var set backup.Target
-		if err := c.Do(ctx, http.MethodPut, client.Path("backup-targets"), t, &set); err != nil {
+		set, err := client.Send[backup.Target](ctx, c, http.MethodPut, client.Path("backup-targets"), t)
+		if err != nil {
 			return err
 		}
 		return a.print(set, func() { a.targetTable(set) })

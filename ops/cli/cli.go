@@ -1,4 +1,5 @@
-// Package cli is the regent command: nouns, then verbs. Each noun has a file.
+// Package cli is the regent command: nouns, then verbs. Each noun has a file, and
+// its larger verbs have files that are named after it.
 //
 // Results go to standard output, as a table or with --json as the API's own
 // document; all else goes to standard error. Exit 0 is success, 1 failure and 2
@@ -19,6 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/regent/regent/ops/client"
+	"github.com/regent/regent/services/api"
 )
 
 // app is what all commands share.
@@ -183,3 +185,9 @@ func takes(names ...string) cobra.PositionalArgs {
 
 // optional returns the only argument, if there is one.
 func optional(args []string) string { return strings.Join(args, "") }
+
+// hasStatus reports whether err is a refusal with that status.
+func hasStatus(err error, status int) bool {
+	problem, ok := errors.AsType[*api.Problem](err)
+	return ok && problem.Status == status
+}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,7 @@ import (
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/identity"
 	"github.com/regent/regent/services/mains"
+	"github.com/regent/regent/services/timeline"
 )
 
 var completeMain = complete(func(ctx context.Context, c *client.Client) (names []string) {
@@ -74,6 +76,40 @@ func (a *app) clusterStatus(ctx context.Context, c *client.Client, _ []string) e
 	})
 }
 
+func (a *app) sayDatabase(d cluster.Database) {
+	line := "\nDatabase: " + d.State
+	if d.Host != "" {
+		line += " at " + d.Host
+	}
+	if d.Standbys > 0 {
+		line += fmt.Sprintf(", replicated %s to %d", choose(d.Synchronous, "synchronously", "asynchronously"), d.Standbys) + choose(d.Standbys == 1, " standby", " standbys")
+	}
+	a.say("%s", line)
+	for _, warning := range d.Warnings {
+		a.say("  - %s", warning)
+	}
+}
+
+func (a *app) clusterHistory() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "history", Short: "List changes of leader, with the cause and length of each outage", Args: takes(),
+		Example: "  regent cluster history",
+	}
+	limit := cmd.Flags().Int("limit", 50, "show at most this many; 0 shows all")
+	cmd.RunE = a.call(func(ctx context.Context, c *client.Client, _ []string) error {
+		list, err := client.List[timeline.Change](ctx, c, client.Path("cluster", "history"), nil, *limit)
+		if err != nil {
+			return err
+		}
+		return a.print(list, func() {
+			table(a, "WHEN,EPOCH,LEADER,OUTAGE,CAUSE", list.Items, func(c timeline.Change) []string {
+				return []string{when(&c.At), fmt.Sprint(c.Epoch), c.Leader, milliseconds(c.OutageMS), c.Explanation}
+			})
+		})
+	})
+	return cmd
+}
+
 // invite prints the token alone, so that a script can capture it.
 func (a *app) invite(to, usage string) func(context.Context, *client.Client, []string) error {
 	return func(ctx context.Context, c *client.Client, args []string) error {
@@ -97,8 +133,8 @@ func (a *app) clusterHandover(ctx context.Context, c *client.Client, args []stri
 }
 
 func (a *app) clusterRemove(ctx context.Context, c *client.Client, args []string) error {
-	var removal mains.Removal
-	if err := c.Do(ctx, http.MethodDelete, client.Path("cluster", "mains", args[0]), nil, &removal); err != nil {
+	removal, err := client.Send[mains.Removal](ctx, c, http.MethodDelete, client.Path("cluster", "mains", args[0]), nil)
+	if err != nil {
 		return err
 	}
 	return a.print(removal, func() {

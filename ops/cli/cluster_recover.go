@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,10 +33,7 @@ asks first. REGENT_DATABASE_URL stands in for --database-url.`,
 		}
 		defer db.Close()
 		done, err := mains.Recover(ctx, dir, db, uint64(*above), func(plan mains.Recovery) error {
-			if fmt.Fprintln(a.stderr, printable(plan.String(), "\n")); *yes {
-				return nil
-			}
-			return a.confirm(ctx, "Recover?", "nothing was changed")
+			return a.consent(ctx, plan, *yes, "Recover?", "nothing was changed")
 		})
 		if err != nil {
 			return err

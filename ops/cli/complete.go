@@ -37,3 +37,7 @@ func completeFrom(list, field string) cobra.CompletionFunc {
 		return found
 	})
 }
+
+func oneOf(choices ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+}

@@ -139,8 +139,8 @@ func (a *app) dnsCheck(ctx context.Context, c *client.Client, args []string) err
 }
 
 func (a *app) dnsRemove(ctx context.Context, c *client.Client, args []string) error {
-	var zone dns.Zone
-	if err := c.Do(ctx, http.MethodDelete, client.Path("dns", "zones", args[0]), nil, &zone); err != nil {
+	zone, err := client.Send[dns.Zone](ctx, c, http.MethodDelete, client.Path("dns", "zones", args[0]), nil)
+	if err != nil {
 		return err
 	}
 	return a.print(zone, func() { a.say("Removed %s. Its DNS is unchanged.", zone.Name) })

@@ -131,7 +131,7 @@ func (a *app) previewed(cmd *cobra.Command, done, consequence string) *cobra.Com
 		answer, err := a.askUnlessGiven(ctx, choose(*yes, "yes", ""), true, consequence+". No DNS changes now. Go on? [y/N]")
 		if err != nil {
 			return err
-		} else if answer = strings.ToLower(answer); answer != "y" && answer != "yes" {
+		} else if !isYes(answer) {
 			return fmt.Errorf("nothing was changed; to %s it, answer yes or add --yes", cmd.Name())
 		}
 		r, err := client.Post[dns.Record](ctx, c, client.Path("dns", "records", cmd.Name()), request)

@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/regent/regent/dns/provider"
 )
@@ -36,7 +33,7 @@ func newProviderFlags(cmd *cobra.Command) *providerFlags {
 		}
 	}
 	cmd.Flags().StringVar(&f.provider, "provider", "", strings.Join(kinds, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(kinds, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("provider", oneOf(kinds...))
 	return f
 }
 
@@ -75,25 +72,4 @@ func (a *app) providerSettings(ctx context.Context, kind provider.Kind, flags *p
 		}
 	}
 	return kind.Parse(settings)
-}
-
-func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
-
-// askUnlessGiven reads a line, if one is needed and there is a person to ask.
-func (a *app) askUnlessGiven(ctx context.Context, given string, needed bool, prompt string) (string, error) {
-	if given != "" || !needed || !atTerminal() {
-		return given, nil
-	}
-	fmt.Fprint(a.stderr, prompt+": ")
-	line := make(chan string, 1)
-	go func() { // ends with the process, since a read of the terminal cannot be cancelled
-		text, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		line <- strings.TrimSpace(text)
-	}()
-	select {
-	case text := <-line:
-		return text, nil
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -70,7 +71,7 @@ func (a *app) forwardAll(interrupt context.Context, c *client.Client, listener *
 		}
 		serving.Go(func() {
 			switch err := c.Forward(interrupt, id, port, conn); {
-			case isForbidden(err):
+			case hasStatus(err, http.StatusForbidden):
 				stop(err)
 			case err != nil && !errors.Is(err, client.ErrBroken) && interrupt.Err() == nil: // browsers break connections all the time
 				a.note(err.Error())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/people"
@@ -91,9 +92,7 @@ func awaitApproval(ctx context.Context, c *client.Client, pairing signin.Pairing
 		} else if state.Approved {
 			return client.Post[people.Issued](ctx, c, client.Path("pairings", "claim"), signin.Claim{Secret: pairing.Secret})
 		}
-		select {
-		case <-time.After(askEvery):
-		case <-ctx.Done():
+		if !cluster.Sleep(ctx, askEvery) {
 			return people.Issued{}, errors.New("gave up waiting; nothing was saved")
 		}
 	}
@@ -109,7 +108,7 @@ func (a *app) logout() *cobra.Command {
 				return err
 			}
 			gone, err := client.Post[people.Credential](ctx, login.Client(), client.Path("sign-out"), people.SignOut{Token: login.Token})
-			if problem, refused := errors.AsType[*api.Problem](err); err != nil && (!refused || problem.Status != http.StatusUnauthorized) {
+			if err != nil && !hasStatus(err, http.StatusUnauthorized) {
 				return fmt.Errorf("the login is still valid, and still saved: %w", err)
 			}
 			if err := client.ForgetLogin(); err != nil {

@@ -15,8 +15,8 @@ import (
 )
 
 func (a *app) machineUpdate(ctx context.Context, c *client.Client, name string, in machines.Update, done func(machines.Machine)) error {
-	var m machines.Machine
-	if err := c.Do(ctx, http.MethodPatch, client.Path("machines", name), in, &m); err != nil {
+	m, err := client.Send[machines.Machine](ctx, c, http.MethodPatch, client.Path("machines", name), in)
+	if err != nil {
 		return err
 	}
 	return a.print(m, func() { done(m) })

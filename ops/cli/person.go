@@ -44,7 +44,7 @@ func (a *app) person() *cobra.Command {
 // rightsFlags adds the flags for a role and its grants. Those not given stay nil.
 func rightsFlags(cmd *cobra.Command, role *api.Name, grants *people.Grants) {
 	cmd.Flags().StringVar((*string)(role), "role", "", "owner, operator or viewer")
-	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions([]string{"owner", "operator", "viewer"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("role", oneOf("owner", "operator", "viewer"))
 	for flag, list := range map[string]**[]api.Name{"projects": &grants.Projects, "machines": &grants.Machines} {
 		cmd.Flags().Func(flag, "all the "+flag+" granted to an operator, as `NAMES` with commas between", func(text string) error {
 			if *list == nil {
@@ -138,16 +138,16 @@ func (a *app) personList(ctx context.Context, c *client.Client, _ []string) erro
 }
 
 func (a *app) personCall(ctx context.Context, c *client.Client, method, name string, in any) error {
-	var person people.Person
-	if err := c.Do(ctx, method, client.Path("people", name), in, &person); err != nil {
+	person, err := client.Send[people.Person](ctx, c, method, client.Path("people", name), in)
+	if err != nil {
 		return err
 	}
 	return a.print(person, func() { a.personTable(person) })
 }
 
 func (a *app) personRemove(ctx context.Context, c *client.Client, args []string) error {
-	var person people.Person
-	if err := c.Do(ctx, http.MethodDelete, client.Path("people", args[0]), nil, &person); err != nil {
+	person, err := client.Send[people.Person](ctx, c, http.MethodDelete, client.Path("people", args[0]), nil)
+	if err != nil {
 		return err
 	}
 	return a.print(person, func() { a.say("Removed %s.", person.Name) })

@@ -3,11 +3,14 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"golang.org/x/term"
 )
 
 // print writes value as JSON if that was asked for, and else calls forPeople.
@@ -29,6 +32,25 @@ func (a *app) say(format string, args ...any) {
 
 // note writes something that is not the result.
 func (a *app) note(text string) { fmt.Fprintln(a.stderr, "regent: "+printable(text, "\n\t")) }
+
+// progress is a note without the program's name, for a plan or the steps of one.
+func (a *app) progress(format string, args ...any) {
+	fmt.Fprintln(a.stderr, printable(fmt.Sprintf(format, args...), "\n"))
+}
+
+// everySoOften returns a function that passes on a note every two seconds.
+func (a *app) everySoOften() func(string) {
+	told := time.Now()
+	return func(text string) {
+		if time.Since(told) > 2*time.Second {
+			told = time.Now()
+			a.note(text)
+		}
+	}
+}
+
+// toTerminal reports whether results go to a person, and not into a pipe or a file.
+func toTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) }
 
 func (a *app) rows(rows ...[]string) {
 	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
@@ -70,6 +92,19 @@ func when(t *time.Time) string {
 		return ""
 	}
 	return t.Local().Format(time.DateTime)
+}
+
+// milliseconds shows a short time, or nothing for one that is unknown.
+func milliseconds(ms *float64) string {
+	switch {
+	case ms == nil:
+		return ""
+	case *ms < 10:
+		return fmt.Sprintf("%.1f ms", *ms)
+	case *ms < 10_000:
+		return fmt.Sprintf("%.0f ms", *ms)
+	}
+	return (time.Duration(*ms/1000) * time.Second).String()
 }
 
 func choose(condition bool, yes, no string) string {

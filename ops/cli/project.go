@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -65,5 +66,44 @@ func (a *app) projectTable(items ...projects.Project) {
 			places = append(places, string(r.Machine)+":"+r.Path+choose(r.Base == "", "", " ("+r.Base+")"))
 		}
 		return []string{string(p.Name), when(&p.CreatedAt), strings.Join(places, ", ")}
+	})
+}
+
+func (a *app) projectRepo() *cobra.Command {
+	var location projects.Location
+	change := func(method string) func(*cobra.Command, []string) error {
+		return a.call(func(ctx context.Context, c *client.Client, args []string) error {
+			var in any
+			if method == http.MethodPut {
+				location.Path = args[2]
+				in = location
+			}
+			project, err := client.Send[projects.Project](ctx, c, method, client.Path("projects", args[0], "repositories", args[1]), in)
+			if err != nil {
+				return err
+			}
+			return a.print(project, func() { a.projectTable(project) })
+		})
+	}
+	complete := func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		switch len(args) {
+		case 0:
+			return completeProject(cmd, args, typed)
+		case 1:
+			return completeMachine(cmd, args, typed)
+		}
+		return nil, cobra.ShellCompDirectiveFilterDirs
+	}
+	set := &cobra.Command{
+		Use: "set PROJECT MACHINE PATH", Short: "Name a project's git repository on a machine", Args: takes("PROJECT", "MACHINE", "PATH"), ValidArgsFunction: complete,
+		Long:    "The project's sessions then start there, and its agents get worktrees of it.\nPATH is absolute, or from the home folder on that machine.",
+		Example: "  regent project repo set web laptop src/web --base main",
+		RunE:    change(http.MethodPut),
+	}
+	set.Flags().StringVar(&location.Base, "base", "", "the `BRANCH` that worktrees start from (default: what is checked out there)")
+	return noun("repo", "Say where a project's git repository is", set, &cobra.Command{
+		Use: "unset PROJECT MACHINE", Short: "Forget a project's repository on a machine", Args: takes("PROJECT", "MACHINE"), ValidArgsFunction: complete,
+		Example: "  regent project repo unset web laptop",
+		RunE:    change(http.MethodDelete),
 	})
 }

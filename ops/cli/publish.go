@@ -14,7 +14,6 @@ import (
 
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/publishing/sites"
-	"github.com/regent/regent/services/api"
 )
 
 // siteFlags is a target, and how long to follow the way to it.
@@ -38,7 +37,7 @@ func (f *siteFlags) bind(cmd *cobra.Command) {
 	if !f.FrontDoor {
 		flags.StringVarP((*string)(&f.Machine), "machine", "m", "", "the `MACHINE`, unless there is only one")
 		flags.IntVar(&f.Port, "port", 0, "the port that its server listens on, on loopback")
-		_ = cmd.RegisterFlagCompletionFunc("machine", completeFrom("machines", "name"))
+		_ = cmd.RegisterFlagCompletionFunc("machine", completeMachine)
 	}
 	flags.BoolVar(&f.Public, "public", false, "let anyone reach it")
 	flags.StringSliceVar(&f.Allow, "allow", nil, "let this address or `NETWORK` reach it, beside loopback; may be repeated")
@@ -76,11 +75,6 @@ func sitePath(typed string, rest ...string) (string, error) {
 	return client.Path(append([]string{"sites", string(hostname)}, rest...)...), err
 }
 
-func hasStatus(err error, status int) bool {
-	problem, ok := errors.AsType[*api.Problem](err)
-	return ok && problem.Status == status
-}
-
 // putSite makes a site, or replaces its target.
 func (a *app) putSite(ctx context.Context, c *client.Client, hostname string, f siteFlags) error {
 	path, err := sitePath(hostname)
@@ -91,8 +85,7 @@ func (a *app) putSite(ctx context.Context, c *client.Client, hostname string, f 
 	if hasStatus(err, http.StatusNotFound) {
 		site, err = client.Post[sites.Site](ctx, c, client.Path("sites"), sites.NewSite{Hostname: hostname, Spec: f.Spec})
 	} else if err == nil {
-		site = sites.Site{}
-		err = c.Do(ctx, http.MethodPut, path, f.Spec, &site)
+		site, err = client.Send[sites.Site](ctx, c, http.MethodPut, path, f.Spec)
 	}
 	if err != nil {
 		return err
@@ -187,8 +180,4 @@ func trouble(site sites.Site) string {
 		return site.Problem
 	}
 	return fmt.Sprintf("%s (next try at %s)", site.Problem, when(site.NextAttempt))
-}
-
-func (a *app) progress(format string, args ...any) {
-	fmt.Fprintln(a.stderr, printable(fmt.Sprintf(format, args...), "\n"))
 }

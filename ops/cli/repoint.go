@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"os"
@@ -83,7 +82,7 @@ func (a *app) brokerRepoint() *cobra.Command {
 		grant, err := b.Repoint(func(request []byte) (link.Grant, error) {
 			return client.Post[link.Grant](ctx, leader, client.Path("repoints"), link.ReturnRequest{Request: request})
 		})
-		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusNotFound && token.Secret != "" {
+		if hasStatus(err, http.StatusNotFound) && token.Secret != "" {
 			grant, err = b.Repoint(enrolment(ctx, leader, token))
 		}
 		if err != nil {

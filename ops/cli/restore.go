@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
-	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
@@ -84,48 +80,6 @@ func (a *app) restore() *cobra.Command {
 	return cmd
 }
 
-func (a *app) backupVerify() *cobra.Command {
-	var config restore.Config
-	cmd := &cobra.Command{
-		Use: "verify --kit FILE --from TARGET [--backup ID]", Short: "Prove that a backup restores, and time it", Args: takes(),
-		Long:    "Restore a backup, by default the newest, into a scratch folder with a private\nPostgreSQL, and delete that again. It needs no cluster, and changes nothing.\n\n" + targetHelp,
-		Example: "  regent backup verify --kit regent.kit --from /mnt/backups",
-	}
-	read := a.backupFlags(cmd, &config)
-	cmd.Flags().StringVar(&config.DataDir, "scratch", "", "a `FOLDER` with room for the database (default: the temporary one)")
-	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
-		if err := read(); err != nil {
-			return err
-		}
-		if config.Backup == "" {
-			found, err := restore.List(ctx, config.From, nil)
-			if err != nil {
-				return err
-			}
-			// One that cannot be read may be this cluster's newest, and must not be passed over.
-			found = slices.DeleteFunc(found, func(l restore.Listed) bool { return l.Problem == "" && l.Cluster != config.Kit.Cluster })
-			if len(found) == 0 {
-				return fmt.Errorf("%s has no backup of this kit's cluster", config.From.Address)
-			}
-			config.Backup = slices.MaxFunc(found, func(x, y restore.Listed) int { return strings.Compare(string(x.ID), string(y.ID)) }).ID
-		}
-		began := time.Now()
-		plan, err := restore.Verify(ctx, config)
-		if err != nil {
-			return err
-		}
-		took := time.Since(began).Seconds()
-		if len(plan.Damaged) > 0 {
-			return fmt.Errorf("backup %s restores, but these do not decrypt: %s; set each again, and take a new backup", plan.Backup, strings.Join(plan.Damaged, ", "))
-		}
-		return a.print(struct {
-			restore.Plan
-			Seconds float64 `json:"seconds"`
-		}{plan, took}, func() { a.say("Backup %s is good: %d rows restored in %.1f s.", plan.Backup, plan.Rows, took) })
-	})
-	return cmd
-}
-
 func (a *app) activate() *cobra.Command {
 	var activation restore.Activation
 	cmd := &cobra.Command{
@@ -147,10 +101,7 @@ func (a *app) activate() *cobra.Command {
 			}
 		}
 		activation.Confirm = func(plan restore.Plan) error {
-			if fmt.Fprintln(a.stderr, printable(plan.String(), "\n")); *yes {
-				return nil
-			}
-			return a.confirm(ctx, "Activate?", "not activated")
+			return a.consent(ctx, plan, *yes, "Activate?", "not activated")
 		}
 		plan, generation, err := restore.Activate(ctx, activation)
 		if err != nil {
@@ -163,21 +114,4 @@ func (a *app) activate() *cobra.Command {
 		})
 	})
 	return cmd
-}
-
-func (a *app) confirm(ctx context.Context, question, otherwise string) error {
-	fmt.Fprint(a.stderr, question+" Type yes: ")
-	typed := make(chan string, 1)
-	go func() { // ends with the process, since a read of the terminal cannot be cancelled
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		typed <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-typed:
-		if answer == "yes" || answer == "y" {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return errors.New(otherwise + "; answer yes, or pass --yes")
 }

@@ -25,8 +25,8 @@ func (a *app) schedule() *cobra.Command {
 			Use: name + " NAME", Short: short, Args: takes("NAME"), ValidArgsFunction: completeSchedule,
 			Example: "  regent schedule " + name + " backup",
 			RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error {
-				var s scheduler.Schedule
-				if err := c.Do(ctx, method, client.Path(append([]string{"schedules", args[0]}, action...)...), nil, &s); err != nil {
+				s, err := client.Send[scheduler.Schedule](ctx, c, method, client.Path(append([]string{"schedules", args[0]}, action...)...), nil)
+				if err != nil {
 					return err
 				}
 				return a.print(s, func() { forPeople(s) })

@@ -64,8 +64,8 @@ func (a *app) scheduleEdit() *cobra.Command {
 			return err
 		}
 		in.UnsetEnv = *unset
-		var s scheduler.Schedule
-		if err := c.Do(ctx, http.MethodPatch, path, in, &s); err != nil {
+		s, err := client.Send[scheduler.Schedule](ctx, c, http.MethodPatch, path, in)
+		if err != nil {
 			return err
 		}
 		return a.print(s, func() { a.scheduleSaved(s) })

@@ -80,13 +80,11 @@ func readCrontab(path string, options crontab.Options) (result imported, err err
 	if _, err := calendar.Zone(options.Timezone); err != nil {
 		return result, usagef("--timezone: %w", err)
 	}
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return result, err
-		}
-		defer file.Close()
+	file, err := openInput(path)
+	if err != nil {
+		return result, err
 	}
+	defer file.Close()
 	jobs, problems, err := crontab.Read(file, options)
 	result = imported{[]importedJob{}, append([]crontab.Problem{}, problems...)}
 	for _, job := range jobs {

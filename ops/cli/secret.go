@@ -84,8 +84,8 @@ func (a *app) secretCall(method string) func(context.Context, *client.Client, []
 		if len(args) > 1 {
 			path = client.Path("secrets", args[0], "projects", args[1])
 		}
-		var secret vault.Secret
-		if err := c.Do(ctx, method, path, nil, &secret); err != nil {
+		secret, err := client.Send[vault.Secret](ctx, c, method, path, nil)
+		if err != nil {
 			return err
 		}
 		return a.print(secret, func() { a.secretTable(secret) })
@@ -93,8 +93,8 @@ func (a *app) secretCall(method string) func(context.Context, *client.Client, []
 }
 
 func (a *app) secretDelete(ctx context.Context, c *client.Client, args []string) error {
-	var secret vault.Secret
-	if err := c.Do(ctx, http.MethodDelete, client.Path("secrets", args[0]), nil, &secret); err != nil {
+	secret, err := client.Send[vault.Secret](ctx, c, http.MethodDelete, client.Path("secrets", args[0]), nil)
+	if err != nil {
 		return err
 	}
 	return a.print(secret, func() { a.say("Deleted secret %s. Sessions that are running keep it.", secret.Name) })
@@ -102,15 +102,12 @@ func (a *app) secretDelete(ctx context.Context, c *client.Client, args []string)
 
 func (a *app) secretRotateKey(ctx context.Context, c *client.Client, _ []string) error {
 	r, err := client.Post[vault.Rotation](ctx, c, client.Path("key-rotations"), nil)
-	told := time.Now()
+	tell := a.everySoOften()
 	for pause := 5 * time.Millisecond; err == nil && r.FinishedAt == nil; pause = min(2*pause, 200*time.Millisecond) {
 		if r.Problem != "" {
 			return fmt.Errorf("the rotation is held up, and the leader keeps trying: %s", r.Problem)
 		}
-		if time.Since(told) > 2*time.Second {
-			told = time.Now()
-			a.note(fmt.Sprintf("%d values re-sealed so far", r.Resealed))
-		}
+		tell(fmt.Sprintf("%d values re-sealed so far", r.Resealed))
 		time.Sleep(pause)
 		r, err = client.Get[vault.Rotation](ctx, c, client.Path("key-rotations", strconv.FormatInt(r.ID, 10)))
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -40,8 +39,8 @@ standard input without a byte order mark and one final line ending.`,
 			for _, project := range projects {
 				setting.Projects = append(setting.Projects, api.Name(project))
 			}
-			var secret vault.Secret
-			if err := c.Do(ctx, http.MethodPut, client.Path("secrets", args[0]), setting, &secret); err != nil {
+			secret, err := client.Send[vault.Secret](ctx, c, http.MethodPut, client.Path("secrets", args[0]), setting)
+			if err != nil {
 				return err
 			}
 			a.noteShort(vault.New{Name: secret.Name, Setting: setting})
@@ -85,8 +84,8 @@ and granted to it, so two projects can each have their own DATABASE_URL.`,
 			if err != nil {
 				return fmt.Errorf("nothing was imported from %s: %w", args[0], err)
 			}
-			var list api.List[vault.Secret]
-			if err := c.Do(ctx, http.MethodPut, client.Path("secrets"), in, &list); err != nil {
+			list, err := client.Send[api.List[vault.Secret]](ctx, c, http.MethodPut, client.Path("secrets"), in)
+			if err != nil {
 				return err
 			}
 			a.noteShort(in.Secrets...)
@@ -100,13 +99,11 @@ and granted to it, so two projects can each have their own DATABASE_URL.`,
 }
 
 func (a *app) readImport(path string, project api.Name, literal bool) (in vault.Import, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return in, err
-		}
-		defer file.Close()
+	file, err := openInput(path)
+	if err != nil {
+		return in, err
 	}
+	defer file.Close()
 	variables, err := dotenv.Parse(file, literal)
 	if err != nil {
 		return in, err

@@ -176,11 +176,11 @@ func (a *app) unpublish() *cobra.Command {
 		Use: "unpublish HOSTNAME", Short: "Remove a site's route, and then its DNS record", Args: takes("HOSTNAME"), ValidArgsFunction: completeSite,
 		Example: "  regent unpublish app.example.com",
 		RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error {
-			var site sites.Site
 			path, err := sitePath(args[0])
-			if err == nil {
-				err = c.Do(ctx, http.MethodDelete, path, nil, &site)
+			if err != nil {
+				return err
 			}
+			site, err := client.Send[sites.Site](ctx, c, http.MethodDelete, path, nil)
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,7 @@ func (a *app) token() *cobra.Command {
 
 func scopeFlag(cmd *cobra.Command, scope *api.Name, usual api.Scope) {
 	cmd.Flags().StringVar((*string)(scope), "scope", string(usual), "read (changes nothing), run (sessions and schedules) or full")
-	_ = cmd.RegisterFlagCompletionFunc("scope", cobra.FixedCompletions([]string{"read", "run", "full"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("scope", oneOf("read", "run", "full"))
 }
 
 func (a *app) tokenCreate() *cobra.Command {
@@ -73,8 +73,8 @@ func (a *app) credentialRevoke(kind people.Kind) *cobra.Command {
 		Args: takes("ID"), ValidArgsFunction: completeFrom(string(kind)+"s", "id"),
 		Example: "  regent " + string(kind) + " revoke k7qj2m4xw5dz3rfa",
 		RunE: a.call(func(ctx context.Context, c *client.Client, args []string) error {
-			var gone people.Credential
-			if err := c.Do(ctx, http.MethodDelete, client.Path(string(kind)+"s", args[0]), nil, &gone); err != nil {
+			gone, err := client.Send[people.Credential](ctx, c, http.MethodDelete, client.Path(string(kind)+"s", args[0]), nil)
+			if err != nil {
 				return err
 			}
 			return a.print(gone, func() { a.say("Revoked %s's %s %q.", gone.Person, kind, gone.Name) })

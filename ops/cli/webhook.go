@@ -97,8 +97,8 @@ func (a *app) webhookDeliveries(ctx context.Context, c *client.Client, args []st
 }
 
 func (a *app) webhookRemove(ctx context.Context, c *client.Client, args []string) error {
-	var gone webhook.Webhook
-	if err := c.Do(ctx, http.MethodDelete, client.Path("webhooks", args[0]), nil, &gone); err != nil {
+	gone, err := client.Send[webhook.Webhook](ctx, c, http.MethodDelete, client.Path("webhooks", args[0]), nil)
+	if err != nil {
 		return err
 	}
 	return a.print(gone, func() { a.say("Removed webhook %s.", gone.Name) })

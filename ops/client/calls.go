@@ -4,26 +4,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
-	"github.com/regent/regent/services/sessions"
 )
 
-const (
-	maxPage = 1000
-	// outputWait is below patience, so a quiet session is not an outage.
-	outputWait = 20
-)
+const maxPage = 1000
 
 // Path joins escaped segments onto /api/v1.
 func Path(segments ...string) string {
@@ -34,16 +26,20 @@ func Path(segments ...string) string {
 	return strings.Join(parts, "/")
 }
 
-// Get reads one thing.
-func Get[T any](ctx context.Context, c *Client, path string) (out T, err error) {
-	err = c.Do(ctx, http.MethodGet, path, nil, &out)
+// Send makes one request, and returns its reply.
+func Send[T any](ctx context.Context, c *Client, method, path string, in any) (out T, err error) {
+	err = c.Do(ctx, method, path, in, &out)
 	return out, err
 }
 
+// Get reads one thing.
+func Get[T any](ctx context.Context, c *Client, path string) (T, error) {
+	return Send[T](ctx, c, http.MethodGet, path, nil)
+}
+
 // Post makes one change.
-func Post[T any](ctx context.Context, c *Client, path string, in any) (out T, err error) {
-	err = c.Do(ctx, http.MethodPost, path, in, &out)
-	return out, err
+func Post[T any](ctx context.Context, c *Client, path string, in any) (T, error) {
+	return Send[T](ctx, c, http.MethodPost, path, in)
 }
 
 // List reads pages until it has limit items, or all of them if limit is 0.
@@ -83,50 +79,13 @@ func (c *Client) Status(ctx context.Context) (cluster.Status, error) {
 	return status, err
 }
 
-// CopyOutput writes a session's output to w, and notes on the way to notify.
-// With follow, it goes on through any outage until the output ends.
-func (c *Client) CopyOutput(ctx context.Context, id string, follow bool, w io.Writer, notify func(string)) error {
-	var offset int64
-	for {
-		path := fmt.Sprintf("%s?offset=%d", Path("sessions", id, "output"), offset)
-		if follow {
-			path += "&wait=" + strconv.Itoa(outputWait)
-		}
-		out, err := patiently(ctx, follow, notify, func() (link.Output, error) { return Get[link.Output](ctx, c, path) })
-		if err != nil {
-			return err
-		}
-		if out.Offset > offset {
-			notify(fmt.Sprintf("%d bytes of output are no longer kept", out.Offset-offset))
-		}
-		if _, err := w.Write(out.Data); err != nil || out.Ended || !follow && len(out.Data) == 0 {
-			return err
-		}
-		offset = out.Offset + int64(len(out.Data))
-	}
-}
+// ErrUnlisted refuses to show the token to a main that nothing vouches for.
+var ErrUnlisted = errors.New("it is not in REGENT_URL; add it there, or set REGENT_CA_FILE")
 
-// AwaitEnd returns a session once its end is recorded, through any outage.
-func (c *Client) AwaitEnd(ctx context.Context, id string, notify func(string)) (sessions.Session, error) {
-	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		session, err := patiently(ctx, true, notify, func() (sessions.Session, error) { return Get[sessions.Session](ctx, c, Path("sessions", id)) })
-		if err != nil || session.State.Final() {
-			return session, err
-		}
-		cluster.Sleep(ctx, pause)
+// From reads from one main, once, for what each answers for itself.
+func (c *Client) From(ctx context.Context, main, path string) ([]byte, error) {
+	if !slices.Contains(c.mains.all(), main) && (!c.mains.pinned || !strings.HasPrefix(main, "https://")) {
+		return nil, ErrUnlisted
 	}
-}
-
-func patiently[T any](ctx context.Context, wait bool, notify func(string), call func() (T, error)) (T, error) {
-	for told := false; ; told = true {
-		out, err := call()
-		outage, ok := errors.AsType[*OutageError](err)
-		if !ok || !wait || ctx.Err() != nil {
-			return out, err
-		}
-		if !told {
-			notify(fmt.Sprintf("still waiting: %v", outage.Last))
-		}
-		cluster.Sleep(ctx, pingEvery)
-	}
+	return c.send(ctx, main, request{method: http.MethodGet, path: path})
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -35,10 +34,8 @@ func (a *app) clusterAcceptLoss() *cobra.Command {
 		} else if *dryRun {
 			return a.print(plan, func() { a.say("%s\nNothing was changed.", plan) })
 		}
-		if fmt.Fprintln(a.stderr, printable(plan.String(), "\n")); !*yes {
-			if err := a.confirm(ctx, "Accept the loss?", "not accepted"); err != nil {
-				return err
-			}
+		if err := a.consent(ctx, plan, *yes, "Accept the loss?", "not accepted"); err != nil {
+			return err
 		}
 		if _, err := client.Post[loss.Accepted](ctx, host, path, plan.Loss); err != nil {
 			return err

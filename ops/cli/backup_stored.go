@@ -2,7 +2,11 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -65,4 +69,46 @@ func (a *app) listStored(ctx context.Context, from, kitFile string) error {
 			return []string{string(l.ID), when(&l.TakenAt), humanize.Bytes(uint64(l.Size)), strconv.FormatUint(l.Generation.Counter, 10), l.Cluster, ""}
 		})
 	})
+}
+
+func (a *app) backupVerify() *cobra.Command {
+	var config restore.Config
+	cmd := &cobra.Command{
+		Use: "verify --kit FILE --from TARGET [--backup ID]", Short: "Prove that a backup restores, and time it", Args: takes(),
+		Long:    "Restore a backup, by default the newest, into a scratch folder with a private\nPostgreSQL, and delete that again. It needs no cluster, and changes nothing.\n\n" + targetHelp,
+		Example: "  regent backup verify --kit regent.kit --from /mnt/backups",
+	}
+	read := a.backupFlags(cmd, &config)
+	cmd.Flags().StringVar(&config.DataDir, "scratch", "", "a `FOLDER` with room for the database (default: the temporary one)")
+	cmd.RunE = a.do(func(ctx context.Context, _ []string) error {
+		if err := read(); err != nil {
+			return err
+		}
+		if config.Backup == "" {
+			found, err := restore.List(ctx, config.From, nil)
+			if err != nil {
+				return err
+			}
+			// One that cannot be read may be this cluster's newest, and must not be passed over.
+			found = slices.DeleteFunc(found, func(l restore.Listed) bool { return l.Problem == "" && l.Cluster != config.Kit.Cluster })
+			if len(found) == 0 {
+				return fmt.Errorf("%s has no backup of this kit's cluster", config.From.Address)
+			}
+			config.Backup = slices.MaxFunc(found, func(x, y restore.Listed) int { return strings.Compare(string(x.ID), string(y.ID)) }).ID
+		}
+		began := time.Now()
+		plan, err := restore.Verify(ctx, config)
+		if err != nil {
+			return err
+		}
+		took := time.Since(began).Seconds()
+		if len(plan.Damaged) > 0 {
+			return fmt.Errorf("backup %s restores, but these do not decrypt: %s; set each again, and take a new backup", plan.Backup, strings.Join(plan.Damaged, ", "))
+		}
+		return a.print(struct {
+			restore.Plan
+			Seconds float64 `json:"seconds"`
+		}{plan, took}, func() { a.say("Backup %s is good: %d rows restored in %.1f s.", plan.Backup, plan.Rows, took) })
+	})
+	return cmd
 }

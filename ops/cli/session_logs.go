@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/regent/regent/broker/screen"
 	"github.com/regent/regent/ops/client"
@@ -44,7 +42,7 @@ func (a *app) sessionLogs() *cobra.Command {
 }
 
 func (a *app) copyOutput(ctx context.Context, c *client.Client, id string, follow bool) error {
-	if term.IsTerminal(int(os.Stdout.Fd())) {
+	if toTerminal() {
 		return c.CopyOutput(ctx, id, follow, &shownOnly{w: a.stdout}, a.note)
 	}
 	plain := &plainLines{w: a.stdout}

@@ -10,7 +10,6 @@ import (
 	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/broker/screen"
 	"github.com/regent/regent/ops/client"
-	"github.com/regent/regent/services/api"
 )
 
 // display shows an attached terminal, and notices on its last line.
@@ -70,7 +69,7 @@ func (d *display) describe(state link.Signal) string {
 }
 
 func (d *display) Trouble(err error) {
-	if isForbidden(err) {
+	if hasStatus(err, http.StatusForbidden) {
 		d.refusal = err.Error()
 	} else {
 		d.show(err.Error())
@@ -110,9 +109,4 @@ func (d *display) close() {
 	if d.end != nil {
 		d.end()
 	}
-}
-
-func isForbidden(err error) bool {
-	problem, ok := errors.AsType[*api.Problem](err)
-	return ok && problem.Status == http.StatusForbidden
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/services/terminals"
@@ -52,7 +51,7 @@ Each is typed once, also across a failover.`,
 }
 
 func sendStdin(ctx context.Context, send func(data []byte, enter bool) error) error {
-	if term.IsTerminal(int(os.Stdin.Fd())) {
+	if atTerminal() {
 		return usagef("TEXT is missing; give it, or pipe it in")
 	}
 	for buffer := make([]byte, sendChunk); ctx.Err() == nil; {
