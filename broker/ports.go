@@ -120,23 +120,23 @@ func (p *published) keepOnly(sorted []int) {
 	}
 }
 
-func (p *published) reach(ctx context.Context, number int, main *link.Stream) error {
+func (p *published) reach(ctx context.Context, visit link.Visit, main *link.Stream) error {
 	p.mu.Lock()
-	port, open := p.ports[number]
+	port, open := p.ports[visit.Port]
 	p.mu.Unlock()
 	if !open {
 		return main.Send(link.ErrUnpublished)
-	} else if !p.limit.allows(number) {
+	} else if !p.limit.allows(visit.Port) {
 		return main.Send(link.ErrOffLimits)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(port.ctx, cancel)()
-	conn := dialLoopback(ctx, number)
+	conn := dialLoopback(ctx, visit.Port)
 	if conn == nil {
 		return main.Send(link.ErrNotListened)
 	}
-	link.ServePort(ctx, main, conn)
+	visit.Serve(ctx, main, conn)
 	return nil
 }
 

@@ -19,7 +19,7 @@ func TestWithoutAuthorityOnlyPublishedPortsOpen(t *testing.T) {
 	defer server.Close()
 	port := server.Addr().(*net.TCPAddr).Port
 	reach := func() link.Refusal {
-		refusal, err := link.Reach.Call(m.ctx(), m.conn, port)
+		refusal, err := link.Reach.Call(m.ctx(), m.conn, link.Visit{Port: port})
 		require.NoError(t, err)
 		return refusal
 	}

@@ -61,7 +61,7 @@ func (c *Conn) open(ctx context.Context, first frame, in any) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newStream(ctx, raw)
+	s := c.newStream(ctx, raw)
 	if err := writeFrame(raw, first, in); err != nil {
 		s.Close()
 		return nil, err
@@ -134,7 +134,7 @@ func (c *Conn) Serve(ctx context.Context, obey Obey, handlers ...Handler) error 
 			return fmt.Errorf("the link has over %d streams", maxStreams)
 		}
 		serving.Go(func() {
-			s := newStream(ctx, raw)
+			s := c.newStream(ctx, raw)
 			defer s.Close()
 			if err := s.serve(ctx, obey, handlers); err != nil {
 				remote, ok := errors.AsType[*RemoteError](err)

@@ -13,13 +13,14 @@ import (
 // Stream is one operation in progress. It ends with the context that it was
 // opened or served under.
 type Stream struct {
+	conn   *Conn
 	raw    *yamux.Stream
 	unbind func() bool
 	over   atomic.Bool
 }
 
-func newStream(ctx context.Context, raw *yamux.Stream) *Stream {
-	s := &Stream{raw: raw}
+func (c *Conn) newStream(ctx context.Context, raw *yamux.Stream) *Stream {
+	s := &Stream{conn: c, raw: raw}
 	s.unbind = context.AfterFunc(ctx, s.abort)
 	return s
 }

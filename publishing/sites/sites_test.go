@@ -39,7 +39,7 @@ func TestTheLifeOfASite(t *testing.T) {
 	assert.Contains(t, p.MustRegent("site", "certificates"), "*.example.test")
 
 	// A large body arrives whole in both directions, and a real token does not.
-	body := strings.Repeat("0123456789", 300_000)
+	body := strings.Repeat("0123456789", 1_000_000)
 	request, _ := http.NewRequest(http.MethodPost, "https://"+app, strings.NewReader(body))
 	request.Header.Set("Authorization", "Bearer "+p.Token)
 	assert.Equal(t, sha256.Sum256([]byte("one"+body)), sha256.Sum256([]byte(send(visitor, request))))

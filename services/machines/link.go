@@ -32,8 +32,14 @@ func (s *Service) Machine(r *http.Request) (api.Caller, error) {
 func self(context.Context, *api.Call, api.None) (api.None, error) { return api.None{}, nil }
 
 func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) error {
-	if r.Header.Get("Upgrade") == link.LaneProtocol {
+	switch r.Header.Get("Upgrade") {
+	case link.LaneProtocol:
 		s.lane(w, c)
+		return nil
+	case link.ExpressProtocol:
+		if l := s.links.Get(c.Caller.ID); l == nil || l.Conn.AcceptExpress(w, r) != nil {
+			w.WriteHeader(http.StatusServiceUnavailable) // the download stays in its lane
+		}
 		return nil
 	}
 	if err := s.negotiate(r, c.Caller); err != nil {
