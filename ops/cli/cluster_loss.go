@@ -18,7 +18,7 @@ func (a *app) clusterAcceptLoss() *cobra.Command {
 			"it. Run this on a main's host, while the mains run: no token will do, since the\ndatabase may have lost its revocation.",
 		Example: "  regent cluster accept-loss --data-dir /var/lib/regent --dry-run\n  regent cluster accept-loss --data-dir /var/lib/regent",
 	}
-	dataDirFlag(cmd, &dir, "a running main's folder")
+	readDirFlag(cmd, &dir, "a running main's folder")
 	yes := cmd.Flags().Bool("yes", false, "do not ask")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan")
 	cmd.MarkFlagsMutuallyExclusive("yes", "dry-run")

@@ -20,7 +20,8 @@ Generated from the flags by ` + "`make generate`" + `.
 
 Each setting of a daemon is a flag, a variable and a line of its config file, which count in that order.
 One that may be repeated takes an array in the file. Commands that work on a daemon's folder, such as
-` + "`regent cluster recover`" + `, read its settings too.
+` + "`regent cluster recover`" + `, read its settings too. Those that write there refuse to do so as root
+in another account's folder.
 
 ` + "```sh" + `
 regent main --listen 10.0.0.1:7400
@@ -29,7 +30,7 @@ echo 'listen = "10.0.0.1:7400"' > main.toml && regent main --config main.toml   
 ` + "```" + `
 
 The file is TOML of at most 64 KiB, with no sections. An unknown, repeated or empty setting is an error; an
-empty variable is ignored. No file is read unless it is named, and a change needs a restart. The CLI's own
+empty or unknown variable is ignored. No file is read unless it is named, and a change needs a restart. The CLI's own
 variables are in [API and CLI](api.md).
 `
 
@@ -75,6 +76,9 @@ func settingReference() string {
 		daemon, _, _ := (&app{}).root().Find([]string{name})
 		for _, setting := range settingsOf(daemon) {
 			_, usage := pflag.UnquoteUsage(setting)
+			if setting.Name == "json" {
+				usage = "log as JSON"
+			}
 			if value := strings.Trim(setting.DefValue, "[]"); value != "" && value != "false" {
 				usage += " (default: " + value + ")"
 			}

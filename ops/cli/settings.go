@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -19,26 +20,6 @@ import (
 
 // maxConfig is far above any real file, and keeps a wrong path from being read whole.
 const maxConfig = 64 << 10
-
-// dataDirFlag marks a command that works on a daemon's folder, and so takes
-// those of that daemon's settings that it has flags for.
-func dataDirFlag(cmd *cobra.Command, dir *string, usage string) {
-	cmd.Flags().StringVar(dir, "data-dir", "", usage)
-	_ = cmd.MarkFlagDirname("data-dir")
-	path := cmd.Flags().String("config", "", "a TOML `FILE` of settings")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := refuseEmpty(cmd, "config", "data-dir"); err != nil {
-			return err
-		}
-		if err := settle(cmd, flagOrEnv(*path, variableOf("config"))); err != nil {
-			return err
-		}
-		if *dir == "" {
-			return errors.New("--data-dir is missing")
-		}
-		return nil
-	}
-}
 
 // settingsOf returns those of the daemon whose folder cmd works on.
 func settingsOf(cmd *cobra.Command) (flags []*pflag.Flag) {
@@ -71,7 +52,8 @@ func settle(cmd *cobra.Command, path string) error {
 	}
 	for _, name := range names {
 		flag := cmd.Flags().Lookup(name)
-		if flag == nil || flag.Changed {
+		// A daemon's json is the form of its log, and not of another command's result.
+		if flag == nil || flag.Changed || name == "json" && cmd.GroupID != groupDaemons {
 			continue
 		}
 		source, values := path+": "+name, file[name]
@@ -96,13 +78,19 @@ func readConfig(path string, names []string) (map[string][]string, error) {
 	if path == "" {
 		return nil, nil
 	}
-	if info, err := os.Stat(path); err != nil {
+	file, err := os.Open(path)
+	if err != nil {
 		return nil, errors.Unwrap(err)
-	} else if info.Size() > maxConfig {
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxConfig+1))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	} else if len(text) > maxConfig {
 		return nil, errors.New("a config file is at most 64 KiB")
 	}
 	var written map[string]any
-	if _, err := toml.DecodeFile(path, &written); err != nil {
+	if err := toml.Unmarshal(text, &written); err != nil {
 		if syntax, ok := errors.AsType[toml.ParseError](err); ok {
 			return nil, fmt.Errorf(`line %d is not TOML in UTF-8; write each setting once, as name = "value"`, syntax.Position.Line)
 		}

@@ -48,6 +48,22 @@ edge-address = ["192.0.2.1", "2001:db8::1"]`, "--name", "flag")
 	assert.Equal(t, []string{"192.0.2.1", "2001:db8::1"}, got.Publishing.EdgeAddresses)
 }
 
+func TestADaemonsJSONIsNotThatOfOtherCommands(t *testing.T) {
+	t.Setenv("REGENT_JSON", "true")
+	for line, want := range map[string]bool{"main": true, "broker": true, "token reset": false, "broker fingerprint": false} {
+		a := &app{}
+		cmd, _, _ := a.root().Find(strings.Fields(line))
+		require.NoError(t, cmd.ParseFlags(nil))
+		require.NoError(t, settle(cmd, ""))
+		assert.Equal(t, want, a.json, line)
+	}
+}
+
+func TestATildeIsNotTakenForAFoldersName(t *testing.T) {
+	_, err := settled(t, `data-dir = "~/regent"`)
+	assert.ErrorContains(t, err, "only a shell expands")
+}
+
 func TestAConfigFileIsTakenAsSaved(t *testing.T) {
 	const clean = "data-dir = \"d\"\ndatabase-url = \"postgres://db/regent\"\n"
 	want, err := settled(t, clean)

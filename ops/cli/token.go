@@ -91,6 +91,7 @@ the new one. It needs no token: reading a main's data folder is the proof. The
 mains keep running.`,
 		Example: "  export REGENT_TOKEN=$(regent token reset --data-dir /var/lib/regent)",
 		RunE: a.do(func(ctx context.Context, args []string) error {
+			a.awaitFounding(ctx, dir)
 			made, err := askAsHost[people.Issued](ctx, dir, "token", optional(args))
 			if err != nil {
 				return err
@@ -98,7 +99,7 @@ mains keep running.`,
 			return a.print(made, func() { a.say("%s", made.Token) })
 		}),
 	}
-	dataDirFlag(cmd, &dir, "a main's data folder")
+	readDirFlag(cmd, &dir, "a main's data folder")
 	return cmd
 }
 
