@@ -99,7 +99,7 @@ func (m *mirror) follow(ctx context.Context) {
 		woken := m.wake.Changed()
 		done := *m.upcoming.Swap(new(make(chan struct{})))
 		err := m.read(ctx)
-		if m.unsaved != nil {
+		if m.unsaved != nil && m.store.Keys.Current() != "" { // a main that has just started has no key to seal with
 			err = errors.Join(err, m.save())
 		}
 		close(done)
