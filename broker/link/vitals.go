@@ -15,7 +15,8 @@ var Report = Query[Vitals, struct{}]{"report"}
 type Vitals struct {
 	Version     string    `json:"version" validate:"printascii,max=128"`
 	Platform    string    `json:"platform" validate:"printascii,max=32"`
-	StartedAt   time.Time `json:"started_at"` // of the broker, by its own clock
+	StartedAt   time.Time `json:"started_at"`    // of the broker, by its own clock
+	Time        time.Time `json:"time,omitzero"` // of this report, by the same clock
 	CPUs        uint16    `json:"cpus"`
 	CPUPercent  uint8     `json:"cpu_percent"`
 	MemoryUsed  uint64    `json:"memory_used"`
@@ -27,7 +28,12 @@ type Vitals struct {
 
 // KeepReporting tells a main what read finds, until ctx ends.
 func KeepReporting(ctx context.Context, c *Conn, read func(context.Context) Vitals) error {
-	stream, err := Report.Open(ctx, c, read(ctx))
+	stamped := func() Vitals {
+		vitals := read(ctx)
+		vitals.Time = time.Now().UTC()
+		return vitals
+	}
+	stream, err := Report.Open(ctx, c, stamped())
 	if err != nil {
 		return err
 	}
@@ -35,7 +41,7 @@ func KeepReporting(ctx context.Context, c *Conn, read func(context.Context) Vita
 	for {
 		select {
 		case <-time.After(ReportEvery):
-			_ = stream.Send(read(ctx)) // a main that will not hear it is still worth a link
+			_ = stream.Send(stamped()) // a main that will not hear it is still worth a link
 		case <-ctx.Done():
 			return nil
 		}

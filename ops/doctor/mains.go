@@ -23,6 +23,8 @@ const (
 	// maxSkew is how late or early a wrong clock may make a scheduled run.
 	maxSkew = 2 * time.Second
 	minDisk = 1e9
+
+	clockFix = "Run NTP on both, as with `timedatectl set-ntp true`."
 )
 
 // visit is one examination of a cluster.
@@ -118,20 +120,24 @@ func (v *visit) ports(ctx context.Context) (string, error) {
 }
 
 func (v *visit) clocks(context.Context) (string, error) {
-	const fix = "Run NTP on both, as with `timedatectl set-ntp true`."
 	for _, r := range v.mains {
 		if r.ahead.Abs() > maxSkew {
-			v.add(Problem, fix, "main %s's clock is %s from this host's", r.Main, r.ahead.Abs().Round(time.Second))
+			v.add(Problem, clockFix, "main %s's clock is %s from this host's", r.Main, r.ahead.Abs().Round(time.Second))
 		}
-		if r.DatabaseAheadMS == nil {
-			continue
-		}
-		if skew := (time.Duration(*r.DatabaseAheadMS) * time.Millisecond).Abs(); skew > maxSkew {
-			v.add(Problem, fix, "main %s's clock is %s from the database's", r.Main, skew.Round(time.Second))
+		if skew := span(r.DatabaseAheadMS); skew > maxSkew {
+			v.add(Problem, clockFix, "main %s's clock is %s from the database's", r.Main, skew.Round(time.Second))
 		}
 	}
 	v.needMains()
 	return fmt.Sprintf("those that answered are within %s", maxSkew), nil
+}
+
+// span is how far apart two clocks are, or zero if that is unknown.
+func span(aheadMS *float64) time.Duration {
+	if aheadMS == nil {
+		return 0
+	}
+	return (time.Duration(*aheadMS) * time.Millisecond).Abs()
 }
 
 func (v *visit) disks(context.Context) (string, error) {

@@ -35,6 +35,9 @@ func (v *visit) machines(ctx context.Context) (string, error) {
 			v.add(Warning, fmt.Sprintf("Start its broker, or run `regent machine downtime %s --until-seen`.", m.Name), "machine %s is offline", m.Name)
 		case m.Online:
 			online++
+			if skew := span(m.ClockAhead); skew > maxSkew {
+				v.add(Warning, clockFix, "machine %s's clock is %s from the mains'", m.Name, skew.Round(time.Second))
+			}
 			if m.Vitals != nil && m.Vitals.DiskTotal > 0 && float64(m.Vitals.DiskTotal)-float64(m.Vitals.DiskUsed) < minDisk {
 				v.add(Warning, "Free some space, as by archiving sessions.", "machine %s is nearly out of disk", m.Name)
 			}
@@ -43,7 +46,7 @@ func (v *visit) machines(ctx context.Context) (string, error) {
 	if err == nil && len(list) == 0 {
 		v.add(Warning, "Add one with `regent machine invite`.", "there is no machine to run sessions on")
 	}
-	return fmt.Sprintf("%d online, with valid certificates", online), err
+	return fmt.Sprintf("%d online, with valid certificates and clocks", online), err
 }
 
 func (v *visit) certificates(ctx context.Context) (string, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/gorilla/websocket"
 
@@ -82,6 +83,9 @@ func (l *Link) hear(_ context.Context, vitals link.Vitals, broker *link.Stream) 
 	for {
 		if err := api.Validate(vitals); err != nil {
 			return err
+		}
+		if !vitals.Time.IsZero() {
+			l.ahead.Store(new(cluster.Milliseconds(time.Until(vitals.Time))))
 		}
 		l.vitals.Store(new(vitals))
 		if delay, err := l.Conn.Ping(); err == nil {

@@ -18,6 +18,7 @@ type Link struct {
 	cut     context.CancelFunc
 	vitals  atomic.Pointer[link.Vitals]
 	delay   atomic.Pointer[float64]
+	ahead   atomic.Pointer[float64]
 }
 
 // Links holds the newest link of each machine. The zero value is ready.

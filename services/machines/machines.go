@@ -32,8 +32,9 @@ type Machine struct {
 	Online       bool         `json:"online"` // linked to the main that answered
 	OfflineSince *time.Time   `json:"offline_since,omitempty"`
 	Vitals       *link.Vitals `json:"vitals,omitempty"`
-	Delay        *float64     `json:"delay_ms,omitempty"` // a round trip from that main
-	Problem      string       `json:"problem,omitempty"`  // why its broker cannot link to that main
+	Delay        *float64     `json:"delay_ms,omitempty"`       // a round trip from that main
+	ClockAhead   *float64     `json:"clock_ahead_ms,omitempty"` // of that main's, less its last report's journey
+	Problem      string       `json:"problem,omitempty"`        // why its broker cannot link to that main
 
 	Labels            Labels   `json:"labels"`
 	Drained           bool     `json:"drained"`
@@ -118,7 +119,7 @@ func (s *Service) live(m Machine) Machine {
 		m.Problem = why.(string)
 	}
 	if l := s.links.Get(m.ID); l != nil {
-		m.Online, m.OfflineSince, m.Delay = true, nil, l.delay.Load()
+		m.Online, m.OfflineSince, m.Delay, m.ClockAhead = true, nil, l.delay.Load(), l.ahead.Load()
 		if vitals := l.vitals.Load(); vitals != nil {
 			m.Vitals = vitals
 		}

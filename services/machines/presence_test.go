@@ -25,6 +25,7 @@ func TestPresenceAndAlerts(t *testing.T) {
 	c.awaitRow("its arrival is recorded", `machines WHERE vitals IS NOT NULL`)
 	vitals := c.machine("m1").Vitals
 	assert.NotEmpty(t, vitals.Version)
+	assert.NotNil(t, c.machine("m1").ClockAhead)
 	assert.EqualValues(t, runtime.NumCPU(), vitals.CPUs)
 	assert.Greater(t, vitals.MemoryTotal, vitals.MemoryUsed)
 	assert.Greater(t, vitals.DiskTotal, vitals.DiskUsed)
@@ -93,7 +94,8 @@ func TestALateCloseLeavesTheNewLinkAlone(t *testing.T) {
 	t.Log("and its reports cost no write")
 	written := func() string { return postgrestest.Value[string](t, c.DB, `SELECT xmin::text FROM machines`) }
 	before := written()
-	require.NoError(t, report.Send(link.Vitals{Version: "1"}))
+	require.NoError(t, report.Send(link.Vitals{Version: "1", Time: time.Now().Add(-time.Hour)}))
 	c.await("laptop", "shows its new vitals", func(m machines.Machine) bool { return m.Online && m.Vitals.Version == "1" })
 	assert.Equal(t, before, written())
+	assert.Regexp(t, `warning +machines +machine laptop's clock is 1h\w+ from the mains'\n +Fix: Run NTP`, c.Regent("doctor").Stdout)
 }
