@@ -24,7 +24,7 @@ type feed struct {
 }
 
 // topic is the watchers of a table, or of a function that may write one.
-type topic map[chan struct{}]bool
+type topic map[Bell]bool
 
 var writtenOrCalled = regexp.MustCompile(`\b(?:into|update|delete\s+from|truncate)\s+(?:only\s+|table\s+)?"?(\w+)|(\w+)\(`)
 
@@ -67,10 +67,7 @@ func (f *feed) publish(statements []*pgx.QueuedQuery, outcome error) {
 		}
 		for _, t := range topics {
 			for watcher := range t {
-				select {
-				case watcher <- struct{}{}:
-				default:
-				}
+				watcher.Ring()
 			}
 		}
 	}
@@ -83,7 +80,7 @@ func (t *Term) Watch(ctx context.Context, tables ...string) (<-chan struct{}, er
 	if err != nil {
 		return nil, err
 	}
-	f, changed := &t.db.feed, make(chan struct{}, 1)
+	f, changed := &t.db.feed, NewBell()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, topic := range topics {
@@ -147,7 +144,7 @@ func (t *Term) reach(ctx context.Context) (map[string][]string, error) {
 	}
 	// Each row says, as SQL would, what follows from writing or calling a source.
 	effects, err := All[struct{ Source, SQL string }](ctx, t.db, `
-		WITH ours AS (SELECT relnamespace AS space FROM pg_class WHERE oid = 'authority'::regclass)
+		WITH ours AS (SELECT `+ownSchema+` AS space)
 		SELECT proname::text AS source, prosrc AS sql FROM pg_proc, ours WHERE pronamespace = space
 		UNION SELECT relname, 'update ' || relname FROM pg_class, ours WHERE relnamespace = space AND relkind IN ('r', 'p')
 		UNION SELECT tgrelid::regclass::text, tgfoid::regproc || '()' FROM pg_trigger WHERE NOT tgisinternal

@@ -17,8 +17,8 @@ const lossLeap = 1 << 20
 // errPreviewed rolls a preview back.
 var errPreviewed = errors.New("only a preview")
 
-// ErrNoLoss means that the database has all that Raft has recorded.
-const ErrNoLoss = cluster.Refusal("the database is not behind, so there is no loss to accept")
+// errNoLoss means that the database has all that Raft has recorded.
+const errNoLoss = cluster.Refusal("the database is not behind, so there is no loss to accept")
 
 // Loss is the gap between a database's mark and Raft's.
 type Loss struct {
@@ -78,7 +78,7 @@ func (k *Keeper) AcceptLoss(ctx context.Context, loss Loss, repair Repair) error
 // held refuses unless no main can lead, and this one would if it could.
 func (k *Keeper) held() error {
 	if _, ok := k.node.Leader(); ok {
-		return ErrNoLoss
+		return errNoLoss
 	} else if !k.node.Elected() {
 		return fmt.Errorf("%w: this one is not elected", ErrNoLeader)
 	}
@@ -127,12 +127,8 @@ func (k *Keeper) mend(ctx context.Context, mark cluster.Mark, fn Repair) error {
 		case err != nil:
 			return err
 		case s.Mark >= mark.Count:
-			return ErrNoLoss
+			return errNoLoss
 		}
 		return fn(ctx, tx, Loss{s.Mark, mark.Count})
 	})
 }
-
-// Rewound reports whether a restore or an accepted loss lies in the database's
-// past, so that machines may know of work that it does not.
-func (t *Term) Rewound() bool { return t.accepted || t.Authority().Generation.Counter > 1 }

@@ -18,6 +18,17 @@ const (
 	nearDelay = slowDelay / 4
 )
 
+// delay times one round trip to the database. It is zero if that fails.
+func (db *DB) delay(ctx context.Context) time.Duration {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	began := time.Now()
+	if db.control.Ping(ctx) != nil {
+		return 0
+	}
+	return time.Since(began)
+}
+
 // yieldToNearer hands leadership, if this main has it, to one near the database.
 func (h *health) yieldToNearer(ctx context.Context) {
 	if !h.node.Elected() {

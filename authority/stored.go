@@ -26,8 +26,6 @@ type stored struct {
 	SchemaVersion int
 }
 
-const storedColumns = `cluster, database::text, mark, accepted, schema_version`
-
 // readStored finds out whose database this is, and changes nothing.
 func readStored(ctx context.Context, tx *Tx) (stored, error) {
 	found, err := One[struct{ ReadOnly, Claimed, Occupied bool }](ctx, tx, `SELECT
@@ -41,7 +39,7 @@ func readStored(ctx context.Context, tx *Tx) (stored, error) {
 	case found.ReadOnly:
 		return stored{}, fmt.Errorf("%w: it is read-only", ErrUnavailable)
 	case found.Claimed:
-		return One[stored](ctx, tx, `SELECT `+storedColumns+` FROM authority`)
+		return One[stored](ctx, tx, `SELECT cluster, database::text, mark, accepted, schema_version FROM authority`)
 	case found.Occupied:
 		return stored{}, fmt.Errorf("%w: it holds another program's tables; correct the URL, or give a new cluster an empty database", ErrForeign)
 	}

@@ -3,7 +3,6 @@ package authority
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/regent/regent/cluster"
 )
@@ -20,7 +19,6 @@ func (db *DB) takeOver(lease *cluster.Lease, self cluster.Main, clusterID string
 		}
 	}
 	term := &Term{db: db, lease: lease}
-	term.writes.Store(&sync.RWMutex{})
 	var s stored
 	err := db.transact(ctx, db.control, func(ctx context.Context, tx *Tx) (err error) {
 		// Look first: taking over ends the backends of whoever writes here now.

@@ -3,7 +3,7 @@ package authority
 import (
 	"context"
 	"errors"
-	"sync"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -13,15 +13,7 @@ import (
 	"github.com/regent/regent/cluster"
 )
 
-const (
-	// markEvery is the window in which lost commits can go unnoticed.
-	markEvery = 500 * time.Millisecond
-	// markTimeout is how long a silent database keeps its leader. It is above
-	// the pauses of a busy one.
-	markTimeout = 5 * time.Second
-	// markTries rides out a dropped connection, but not a database that is gone.
-	markTries = 3
-)
+const pruneBatch = 2000 // a takeover waits for this transaction
 
 // Term is one leader's time in authority, and the only handle that can write.
 type Term struct {
@@ -31,7 +23,7 @@ type Term struct {
 	accepted bool // a loss, at some time
 	mark     atomic.Uint64
 	briefs   convoy.Convoy[*Tx, bool]
-	writes   atomic.Pointer[sync.RWMutex] // held by those begun since the last AwaitWrites
+	writes   underWay
 }
 
 // Context ends with the term.
@@ -40,26 +32,42 @@ func (t *Term) Context() context.Context { return t.lease.Context() }
 // Authority is what the term shows to brokers.
 func (t *Term) Authority() cluster.Authority { return t.lease.Authority }
 
+// Rewound reports whether a restore or an accepted loss lies in the database's
+// past, so that machines may know of work that it does not.
+func (t *Term) Rewound() bool { return t.accepted || t.Authority().Generation.Counter > 1 }
+
 // Write runs fn in one fenced transaction, and commits it if fn returns nil.
 // Use the context that fn is given, which carries the deadline.
 func (t *Term) Write(ctx context.Context, fn func(context.Context, *Tx) error) error {
-	// Waiting for a lock that AwaitWrites has swapped out would deadlock a write
-	// that is made inside another.
-	writes := t.writes.Load()
-	for !writes.TryRLock() {
-		writes = t.writes.Load()
-	}
-	defer writes.RUnlock()
+	defer t.writes.begin().Done()
 	return t.write(ctx, t.db.pool, callTimeout, fn)
+}
+
+// Exec is Write for one statement.
+func (t *Term) Exec(ctx context.Context, sql string, args ...any) error {
+	return t.Write(ctx, func(_ context.Context, tx *Tx) error {
+		tx.Queue(sql, args...)
+		return nil
+	})
+}
+
+// Prune deletes the rows of a table that match a condition, a batch at a time.
+// It passes over those that another write holds.
+func (t *Term) Prune(ctx context.Context, table, condition string, args ...any) (err error) {
+	sql := fmt.Sprintf(`WITH gone AS (DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(SELECT ctid FROM %[1]s WHERE %[2]s LIMIT %[3]d FOR UPDATE SKIP LOCKED)) RETURNING 1)
+		SELECT count(*) FROM gone`, table, condition, pruneBatch)
+	for pruned := pruneBatch; pruned == pruneBatch && err == nil; {
+		err = t.Write(ctx, func(ctx context.Context, tx *Tx) (err error) {
+			pruned, err = Value[int](ctx, tx, sql, args...)
+			return err
+		})
+	}
+	return err
 }
 
 // AwaitWrites returns once every Write that began before it has ended. It holds
 // up no later one.
-func (t *Term) AwaitWrites() {
-	earlier := t.writes.Swap(&sync.RWMutex{})
-	earlier.Lock()
-	defer earlier.Unlock()
-}
+func (t *Term) AwaitWrites() { t.writes.await() }
 
 func (t *Term) write(ctx context.Context, pool *pgxpool.Pool, timeout time.Duration, fn func(context.Context, *Tx) error) error {
 	if t.Context().Err() != nil {
@@ -77,40 +85,4 @@ func (t *Term) write(ctx context.Context, pool *pgxpool.Pool, timeout time.Durat
 		t.lease.End(err)
 	}
 	return err
-}
-
-// keepMark raises the high-water mark until the term ends, and ends the term
-// when it cannot. So a leader is always one that has just written.
-func (t *Term) keepMark() {
-	ctx := t.Context()
-	for failures := 0; ; {
-		select {
-		case <-time.After(markEvery):
-		case <-ctx.Done():
-			return
-		}
-		began := time.Now()
-		err := t.raiseMark(ctx)
-		if err == nil {
-			failures = 0
-		} else if failures++; failures == markTries || time.Since(began) >= markTimeout {
-			t.lease.End(err)
-		}
-	}
-}
-
-func (t *Term) raiseMark(ctx context.Context) error {
-	var mark uint64
-	err := t.write(ctx, t.db.control, markTimeout, func(ctx context.Context, tx *Tx) (err error) {
-		mark, err = Value[uint64](ctx, tx, `UPDATE authority SET mark = mark + 1, marked_at = now() RETURNING mark`)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	t.mark.Store(mark)
-	// Raft declines during a handover, and a Raft that is really lost ends the
-	// lease by itself. Either way the next mark covers this one.
-	_ = t.lease.Record(ctx, cluster.Mark{Database: t.database, Count: mark})
-	return nil
 }

@@ -22,9 +22,9 @@ const (
 // pass must find its work in the database and be safe to repeat.
 type Worker struct {
 	Name   string
-	Every  time.Duration   // from the end of one pass to the start of the next
-	Wake   <-chan struct{} // optional: starts a pass early
-	Urgent bool            // someone waits for its first pass, which starts with the term
+	Every  time.Duration // from the end of one pass to the start of the next
+	Wake   Bell          // optional: starts a pass early
+	Urgent bool          // someone waits for its first pass, which starts with the term
 	// Pass does the work, and returns promptly once ctx ends with the term.
 	Pass func(ctx context.Context, term *Term) error
 }
@@ -45,5 +45,19 @@ func (w Worker) run(term *Term, place int, log *slog.Logger) {
 		case <-w.Wake:
 		case <-ctx.Done():
 		}
+	}
+}
+
+// Bell wakes one loop. It remembers a ring that comes while the loop is at work.
+type Bell chan struct{}
+
+// NewBell returns one that has not been rung.
+func NewBell() Bell { return make(Bell, 1) }
+
+// Ring never blocks.
+func (b Bell) Ring() {
+	select {
+	case b <- struct{}{}:
+	default:
 	}
 }

@@ -107,3 +107,13 @@ func (b *Broker) Run(ctx context.Context, command []string) error {
 	l.handlers = append(l.handlers, ports.handlers()...)
 	return l.keep(ctx)
 }
+
+// sleep waits for d, and reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -5,8 +5,12 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -90,10 +94,7 @@ func (l *links) keepOne(ctx context.Context, m link.Main, rosters chan<- link.Ro
 			logged = err.Error()
 			l.log.Warn("no link", "main", m.Name, "error", err)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+		sleep(ctx, wait)
 	}
 }
 
@@ -155,4 +156,12 @@ func (l *links) serve(ctx context.Context, m link.Main, conn *link.Conn, rosters
 		}
 	})
 	return group.Wait()
+}
+
+var errRefused = errors.New("refused")
+
+func refusal(reply *http.Response) error {
+	var problem struct{ Detail string }
+	_ = json.NewDecoder(io.LimitReader(reply.Body, 1024)).Decode(&problem)
+	return fmt.Errorf("%w with %s: %s", errRefused, reply.Status, problem.Detail)
 }

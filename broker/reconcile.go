@@ -91,3 +91,33 @@ func (s *store) retell(committed link.Offset, ids ...string) error {
 		return nil
 	})
 }
+
+// The commands below are for a leader whose database has gone back.
+
+func (s *sessions) survivors(context.Context, struct{}) (ids []string, _ error) {
+	attempts, err := s.store.unfinished()
+	for _, a := range attempts {
+		if status, err := s.store.status(a.id); err != nil {
+			return nil, err
+		} else if status.State == link.Running {
+			ids = append(ids, a.id)
+		}
+	}
+	return ids, err
+}
+
+func (s *sessions) retell(_ context.Context, id string) (struct{}, error) {
+	return struct{}{}, s.store.retell(0, id)
+}
+
+func (s *sessions) recall(_ context.Context, ids []string) (map[string]link.Status, error) {
+	had := map[string]link.Status{}
+	for _, id := range ids {
+		if status, err := s.store.status(id); err != nil {
+			return nil, err
+		} else if status.Attempt > 0 {
+			had[id] = status
+		}
+	}
+	return had, nil
+}

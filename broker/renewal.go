@@ -77,10 +77,7 @@ func (r renewal) keepReturning(ctx context.Context) {
 			r.log.Warn("the certificate has expired", "return", err)
 		}
 		// Not one long timer, which would stand still while a laptop sleeps.
-		select {
-		case <-time.After(returnEvery):
-		case <-ctx.Done():
-		}
+		sleep(ctx, returnEvery)
 	}
 }
 
@@ -158,12 +155,4 @@ func (r renewal) call(ctx context.Context, m link.Main, path string, in, out any
 		return refusal(reply)
 	}
 	return json.NewDecoder(io.LimitReader(reply.Body, 16<<10)).Decode(out)
-}
-
-var errRefused = errors.New("refused")
-
-func refusal(reply *http.Response) error {
-	var problem struct{ Detail string }
-	_ = json.NewDecoder(io.LimitReader(reply.Body, 1024)).Decode(&problem)
-	return fmt.Errorf("%w with %s: %s", errRefused, reply.Status, problem.Detail)
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"context"
 	"errors"
 
 	"go.etcd.io/bbolt"
@@ -52,32 +51,4 @@ func (b *Broker) Repoint(ask func(request []byte) (link.Grant, error)) (link.Gra
 		})
 	}
 	return link.Grant{}, refusal
-}
-
-func (s *sessions) survivors(context.Context, struct{}) (ids []string, _ error) {
-	attempts, err := s.store.unfinished()
-	for _, a := range attempts {
-		if status, err := s.store.status(a.id); err != nil {
-			return nil, err
-		} else if status.State == link.Running {
-			ids = append(ids, a.id)
-		}
-	}
-	return ids, err
-}
-
-func (s *sessions) retell(_ context.Context, id string) (struct{}, error) {
-	return struct{}{}, s.store.retell(0, id)
-}
-
-func (s *sessions) recall(_ context.Context, ids []string) (map[string]link.Status, error) {
-	had := map[string]link.Status{}
-	for _, id := range ids {
-		if status, err := s.store.status(id); err != nil {
-			return nil, err
-		} else if status.Attempt > 0 {
-			had[id] = status
-		}
-	}
-	return had, nil
 }

@@ -50,10 +50,7 @@ func (p *spares) keepOne(ctx context.Context) {
 			}
 			pause = refillAfter
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		sleep(ctx, pause)
 	}
 }
 

@@ -67,12 +67,7 @@ func spend(tx *bbolt.Tx, id string, status link.Status) error {
 
 // keepShrinking shrinks the journal daily.
 func (s *sessions) keepShrinking() {
-	for wait := firstShrink; ; wait = 24 * time.Hour {
-		select {
-		case <-time.After(wait):
-		case <-s.ctx.Done():
-			return
-		}
+	for wait := firstShrink; sleep(s.ctx, wait); wait = 24 * time.Hour {
 		if err := s.shrink(s.ctx, time.Now().Add(-journalLife)); err != nil {
 			s.log.Warn("cannot shrink the journal", "error", err)
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"net"
+	"sync"
 	"time"
 )
 
@@ -17,6 +18,24 @@ func (n *Node) Ask(ctx context.Context, m Main, topic string, reply any) error {
 		m = p.view().Main // it may have moved
 	}
 	return ask(ctx, n.clientTLS, m, topic, reply)
+}
+
+// AskPeers asks all other mains at once, and returns the replies of those that answer.
+func AskPeers[T any](ctx context.Context, n *Node, topic string) (replies []T) {
+	var asking sync.WaitGroup
+	var mu sync.Mutex
+	for _, m := range n.Roster().Mains {
+		asking.Go(func() {
+			var reply T
+			if m.ID != n.id && n.Ask(ctx, m, topic, &reply) == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				replies = append(replies, reply)
+			}
+		})
+	}
+	asking.Wait()
+	return replies
 }
 
 func ask(ctx context.Context, config *tls.Config, m Main, topic string, reply any) error {

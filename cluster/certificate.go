@@ -23,8 +23,8 @@ const InternalName = "regent.internal"
 
 const (
 	caLife = 100 * 365 * 24 * time.Hour
-	// CertificateLife is how long a main's or machine's certificate lasts.
-	CertificateLife = 30 * 24 * time.Hour
+	// certificateLife is how long a main's or machine's certificate lasts.
+	certificateLife = 30 * 24 * time.Hour
 	// RenewBefore is how much of that life is left when it is renewed.
 	RenewBefore = 10 * 24 * time.Hour
 	// backdate lets a computer whose clock is behind use a new certificate.
@@ -92,7 +92,7 @@ func (k *Keyring) Issue(role Role, key crypto.PublicKey, hosts ...string) ([]byt
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "Regent " + string(role), OrganizationalUnit: []string{string(role)}},
 		NotBefore:   time.Now().Add(-backdate),
-		NotAfter:    time.Now().Add(CertificateLife),
+		NotAfter:    time.Now().Add(certificateLife),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
@@ -119,6 +119,11 @@ type ownCertificate struct {
 
 	mu      sync.Mutex
 	current *tls.Certificate
+}
+
+// servingCertificate is for a main that answers at host, and on its own computer.
+func servingCertificate(keys *Keyring, key crypto.Signer, host string) *ownCertificate {
+	return &ownCertificate{keys: keys, key: key, hosts: []string{host, InternalName, "localhost", "127.0.0.1", "::1"}}
 }
 
 func (o *ownCertificate) get() (*tls.Certificate, error) {

@@ -58,9 +58,6 @@ func (n *Node) keepSpare(ctx context.Context, p *peer) {
 				conn.Close()
 			}
 		}
-		select { // not at once, which would take the processor from that election
-		case <-time.After(redialEvery):
-		case <-ctx.Done():
-		}
+		Sleep(ctx, redialEvery) // not at once, which would take the processor from that election
 	}
 }

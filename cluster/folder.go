@@ -4,7 +4,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +11,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -206,45 +204,3 @@ func readKeyring(dir string) (*Keyring, error) {
 }
 
 func (f *Folder) path(name string) string { return filepath.Join(f.dir, name) }
-
-type document[T any] struct {
-	Format int `json:"format"`
-	Value  T   `json:"value"`
-}
-
-func read[T any](dir, name string) (T, error) {
-	var doc document[T]
-	path := filepath.Join(dir, name)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return doc.Value, err
-	}
-	err = json.Unmarshal(data, &doc)
-	if doc.Format > folderFormat {
-		return doc.Value, fmt.Errorf("%s has format %d, and this regent reads up to %d; upgrade it", path, doc.Format, folderFormat)
-	} else if err != nil {
-		return doc.Value, fmt.Errorf("read %s: %w", path, err)
-	}
-	return doc.Value, nil
-}
-
-// write replaces a file whole, and returns once that would survive a power cut.
-func (f *Folder) write(name string, value any) error {
-	data, err := json.Marshal(document[any]{folderFormat, value})
-	if err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(f.path(name), data, 0o600, renameio.WithTempDir(f.dir)); err != nil {
-		return err
-	}
-	return SyncFolder(f.dir)
-}
-
-// SyncFolder makes the names in a folder survive a power cut.
-func SyncFolder(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}

@@ -34,8 +34,19 @@ func (n *Node) Admit(ctx context.Context, request *x509.CertificateRequest, name
 	return Admission{Certificate: certificate, CA: n.keys.ca.Raw, Roster: roster}, err
 }
 
-// CanRemove says why m may not be removed now, if it may not.
-func (n *Node) CanRemove(m Main) error {
+// AwaitRemovable says why m may not be removed, if that lasts for a second. A leader
+// that was elected just now, as it is to remove its predecessor, has only old beats.
+func (n *Node) AwaitRemovable(ctx context.Context, m Main) (refusal error) {
+	ctx, cancel := context.WithTimeout(ctx, maxSilence)
+	defer cancel()
+	_ = n.await(ctx, func() bool { // the refusal says more than a timeout
+		refusal = n.canRemove(m)
+		return refusal == nil
+	})
+	return refusal
+}
+
+func (n *Node) canRemove(m Main) error {
 	rest := slices.DeleteFunc(n.voters(), func(v view) bool { return v.ID == m.ID })
 	if len(rest) == 0 {
 		return Refusal(fmt.Sprintf("main %s is the only voter, so it cannot be removed", m.Name))
@@ -57,7 +68,7 @@ func (n *Node) Remove(ctx context.Context, m Main) error {
 	if _, ok := n.Roster().Find(m.ID); !ok {
 		return nil
 	}
-	if err := n.CanRemove(m); err != nil {
+	if err := n.canRemove(m); err != nil {
 		return err
 	}
 	// Its vote goes first. A voter that peers refuse could cost the quorum.

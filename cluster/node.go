@@ -15,8 +15,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// ErrRemoved stops a main that the cluster has removed.
-var ErrRemoved = errors.New("this main was removed from the cluster; to use the host again, join with an empty data folder")
+// errRemoved stops a main that the cluster has removed.
+var errRemoved = errors.New("this main was removed from the cluster; to use the host again, join with an empty data folder")
 
 // Config is what a Node needs.
 type Config struct {
@@ -77,7 +77,7 @@ func Start(config Config) (*Node, error) {
 		return nil, err
 	}
 	if _, removed := roster.FindRemoved(f.id); removed {
-		return nil, ErrRemoved
+		return nil, errRemoved
 	}
 	keys, err := readKeyring(f.dir)
 	if err != nil {
@@ -89,7 +89,7 @@ func Start(config Config) (*Node, error) {
 	}
 	n := &Node{
 		id: f.id, address: config.Address, log: config.Log, folder: f, keys: keys,
-		certificate: &ownCertificate{keys: keys, key: f.key, hosts: []string{host, InternalName, "localhost", "127.0.0.1", "::1"}},
+		certificate: servingCertificate(keys, f.key, host),
 		listener:    config.Listener,
 		http:        newQueue(config.Listener.Addr()),
 		streams:     newQueue(raftAddr(f.id)),
@@ -166,7 +166,7 @@ func (n *Node) Close() error {
 	return errors.Join(err, stuck)
 }
 
-// Context ends when the node stops, with ErrRemoved as its cause if that is why.
+// Context ends when the node stops, and its cause says if the main was removed.
 func (n *Node) Context() context.Context { return n.ctx }
 
 // Keys returns the cluster's keyring.

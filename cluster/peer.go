@@ -102,7 +102,7 @@ func (n *Node) setRoster(roster Roster) {
 	previous := n.roster
 	n.roster = roster
 	if _, removed := roster.FindRemoved(n.id); removed {
-		n.stop(ErrRemoved)
+		n.stop(errRemoved)
 	}
 	for id, p := range n.peers {
 		if _, ok := roster.Find(id); !ok {

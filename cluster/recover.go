@@ -35,7 +35,7 @@ func (f *Folder) Survivor() (_ *Survivor, err error) {
 	}
 	var listed bool
 	if s.Self, listed = s.Roster.Find(f.id); !listed {
-		return nil, ErrRemoved
+		return nil, errRemoved
 	}
 	if s.keys, err = readKeyring(f.dir); err != nil {
 		return nil, err

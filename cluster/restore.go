@@ -117,12 +117,6 @@ func (f *Folder) Place(name, address string) error {
 func QuarantineTLS(dir, host string) (*tls.Config, error) {
 	key, keyErr := readKey(dir)
 	keys, keysErr := readKeyring(dir)
-	own := &ownCertificate{keys: keys, key: key, hosts: []string{host, InternalName, "localhost", "127.0.0.1", "::1"}}
+	own := servingCertificate(keys, key, host)
 	return &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return own.get() }}, errors.Join(keyErr, keysErr)
 }
-
-// Remember is Node.Remember for a folder whose main is not running.
-func (f *Folder) Remember(name string, value any) error { return f.write(name+".json", value) }
-
-// RecallFrom returns what the folder dir has under name, or fs.ErrNotExist.
-func RecallFrom[T any](dir, name string) (T, error) { return read[T](dir, name+".json") }

@@ -65,3 +65,12 @@ func (s *watchedStore) SetUint64(key []byte, value uint64) error {
 	}
 	return s.watch(func() error { return s.Store.SetUint64(key, value) })
 }
+
+// LogLength returns how many entries this main's Raft log holds.
+func (n *Node) LogLength() uint64 {
+	first, err := n.store.FirstIndex()
+	if last := n.raft.LastIndex(); err == nil && first > 0 && last >= first {
+		return last - first + 1
+	}
+	return 0
+}

@@ -56,22 +56,13 @@ type Config struct {
 type Ledger struct {
 	config                Config
 	clients               sync.Map // of openClient by zone
-	wakePublish, wakeScan waker
+	wakePublish, wakeScan authority.Bell
 	changed               cluster.Signal
 }
 
 // New returns a ledger, which changes nothing until its workers run.
 func New(config Config) *Ledger {
-	return &Ledger{config: config, wakePublish: make(waker, 1), wakeScan: make(waker, 1)}
-}
-
-type waker chan struct{}
-
-func (w waker) wake() {
-	select {
-	case w <- struct{}{}:
-	default:
-	}
+	return &Ledger{config: config, wakePublish: authority.NewBell(), wakeScan: authority.NewBell()}
 }
 
 // State is how far a record has got.

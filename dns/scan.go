@@ -83,7 +83,7 @@ func (l *Ledger) Scan(ctx context.Context, term *authority.Term, name record.Nam
 		tx.Queue(`UPDATE dns_zones SET scanned_at = $2, last_error = '', failures = 0, next_scan = CASE next_scan WHEN $4 THEN $3 ELSE next_scan END WHERE name = $1`,
 			zone.Name, now(), now().Add(scanEvery), zone.NextScan)
 		l.config.Alert(tx, zone.subject(), "")
-		tx.Wake(l.wakePublish.wake)
+		tx.Wake(l.wakePublish.Ring)
 		return nil
 	})
 }

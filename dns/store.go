@@ -46,6 +46,14 @@ func (l *Ledger) Records(ctx context.Context, zone record.Name) ([]Record, error
 	return l.read(ctx, l.config.DB, `zone = $1 ORDER BY name, type, text`, zone)
 }
 
+// HeldBy returns all of a holder's records, for one that derives what it wants.
+func (l *Ledger) HeldBy(ctx context.Context, holder string) ([]Record, error) {
+	return l.read(ctx, l.config.DB, `holder = $1`, holder)
+}
+
+// Changed returns a channel that closes when this main next changes a record.
+func (l *Ledger) Changed() <-chan struct{} { return l.changed.Changed() }
+
 // lock takes a name for the transaction, whether or not it has rows yet, and
 // returns the record if there is one.
 func (l *Ledger) lock(ctx context.Context, tx *authority.Tx, key Key) (r Record, found bool, err error) {

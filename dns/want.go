@@ -91,7 +91,7 @@ func (l *Ledger) aim(tx *authority.Tx, r Record, values []string) Record {
 		}
 	}
 	l.save(tx, r)
-	tx.Wake(l.wakePublish.wake)
+	tx.Wake(l.wakePublish.Ring)
 	return r
 }
 
@@ -128,7 +128,7 @@ func (l *Ledger) Await(ctx context.Context, key Key) error {
 		switch {
 		case errors.Is(err, authority.ErrNoRows) || err == nil && r.NextAttempt == nil && (r.State == Synced || r.State == Deleted):
 			return nil
-		case r.Stuck():
+		case r.stuck():
 			return &StuckError{r}
 		}
 		select {
@@ -140,8 +140,8 @@ func (l *Ledger) Await(ctx context.Context, key Key) error {
 	}
 }
 
-// Stuck reports whether the record is unlikely to get on without a person.
-func (r Record) Stuck() bool {
+// stuck reports whether the record is unlikely to get on without a person.
+func (r Record) stuck() bool {
 	return r.State.Blocked() && r.NextAttempt == nil || slices.Contains([]provider.Category{provider.Denied, provider.NoZone, provider.Rejected}, r.Failure)
 }
 

@@ -73,8 +73,8 @@ func (l *Ledger) AddZone(ctx context.Context, tx *authority.Tx, name record.Name
 func (l *Ledger) lookAgain(tx *authority.Tx, zone record.Name) {
 	tx.Queue(`UPDATE dns_zones SET next_scan = $2, last_error = '' WHERE name = $1`, zone, now())
 	tx.Queue(`UPDATE dns_records SET next_attempt = $2, failure = '', last_error = '' WHERE zone = $1 AND failure <> ''`, zone, now())
-	tx.Wake(l.wakeScan.wake)
-	tx.Wake(l.wakePublish.wake)
+	tx.Wake(l.wakeScan.Ring)
+	tx.Wake(l.wakePublish.Ring)
 }
 
 // ZoneOf returns the longest zone that a name is in.

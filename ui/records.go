@@ -46,8 +46,8 @@ func recordAction(label, verb string, name record.Name, kind record.Type, values
 func recordTable(items []dns.Record, none string) templ.Component {
 	return table("Name,Type,State,Wanted,Seen,Actions", items, none, func(r dns.Record) row {
 		own := choose(r.Text == "", nil, []string{r.Text}) // each text is a record of its own
-		blocked := r.State == "foreign" || r.State == "drift" || r.State == "unproven"
-		unread := len(r.Seen) == 0 && (r.State == "pending" || r.State == "uncertain")
+		blocked := r.State.Blocked()
+		unread := len(r.Seen) == 0 && (r.State == dns.Pending || r.State == dns.Uncertain)
 		return cells(r.String(), join(text(r.Name), aside("holder: "+r.Holder)), text(r.Type), join(state(r.State), aside(r.LastError)),
 			values(r.Wanted), choose(unread, styled("muted", "unknown"), values(r.Seen)), actions(
 				recordAction("Adopt", "adopt", r.Name, r.Type, choose(own == nil, r.Seen, own)...).when(blocked && len(r.Seen) > 0),

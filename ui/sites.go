@@ -26,7 +26,7 @@ func showSites(v *visit) error {
 }
 
 // stages are what a site waits for on its way to being live.
-var stages = []sites.State{"dns", "certificate", "route", "probe"}
+var stages = []sites.State{sites.DNS, sites.Certificate, sites.Route, sites.Probe}
 
 func siteState(s sites.Site) templ.Component {
 	word, t := string(s.State), cmp.Or(tones[string(s.State)], busy)

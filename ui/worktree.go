@@ -2,14 +2,11 @@ package ui
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/a-h/templ"
 
 	"github.com/regent/regent/broker/link"
-	"github.com/regent/regent/services/api"
-	"github.com/regent/regent/services/projects"
 	"github.com/regent/regent/services/sessions"
 )
 
@@ -51,36 +48,4 @@ func patchRuns(patch string) (runs []patchRun) {
 		at, class = at+len(line), next
 	}
 	return append(runs, patchRun{class, patch[start:]})
-}
-
-func repositories(p projects.Project) (all templ.Component) {
-	for _, r := range p.Repositories {
-		all = join(all, styled("mono clip", string(r.Machine)+":"+r.Path+choose(r.Base == "", "", " ("+r.Base+")")))
-	}
-	return all
-}
-
-func editRepository(v *visit) error {
-	at := path("projects", v.param("name"))
-	p := load[projects.Project](v, at)
-	var known projects.Repository
-	if len(p.Repositories) == 1 {
-		known = p.Repositories[0]
-	}
-	machine := machineInput.filled(string(known.Machine))
-	machine.Required = true
-	return v.ask(form{Title: "The repository of " + v.param("name"), Lead: "The project’s sessions start there, and its agents get worktrees of it. Each machine has its own.", Verb: "Save", Back: "/projects", Inputs: []input{
-		machine,
-		{Name: "base", Label: "Branch to start from", Hint: "By default, what is checked out there.", Value: known.Base, Mono: true, Half: true},
-		{Name: "path", Label: "Folder", Hint: "Absolute, or from the home folder. Leave it empty to forget this machine’s.", Value: known.Path, Mono: true},
-	}}, func() error {
-		if v.name("machine") == "" {
-			return api.Invalid("machine is required")
-		}
-		route := at + path("repositories", string(v.name("machine")))
-		if v.trimmed("path") == "" {
-			return v.change(http.MethodDelete, route, nil, "/projects")
-		}
-		return v.change(http.MethodPut, route, projects.Location{Path: v.field("path"), Base: v.field("base")}, "/projects")
-	})
 }

@@ -25,6 +25,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/google/renameio/v2"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/regent/regent/cluster"
 )
 
 // startTimeout allows for crash recovery, and for a predecessor that is still
@@ -174,10 +176,7 @@ func (s *Server) supervise(ctx context.Context, failed context.CancelCauseFunc) 
 		if _, missing := os.Stat(s.path("data/postmaster.pid")); missing != nil && err != nil {
 			failed(err)
 		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-ctx.Done():
-		}
+		cluster.Sleep(ctx, 200*time.Millisecond)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
+	"github.com/regent/regent/broker/durable"
 )
 
 const (
@@ -40,12 +40,5 @@ func recall(folder string) (m memory, _ error) {
 func (m memory) save(folder string) error {
 	m.Format, m.Typed = memoryFormat, m.Typed[max(0, len(m.Typed)-rememberedMessages):]
 	data, _ := json.Marshal(m) // plain values
-	if err := renameio.WriteFile(filepath.Join(folder, memoryFile), data, 0o600, renameio.WithTempDir(folder)); err != nil {
-		return err
-	}
-	dir, err := os.Open(folder)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.WriteFile(folder, memoryFile, data)
 }

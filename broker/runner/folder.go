@@ -21,6 +21,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/regent/regent/broker/durable"
 	"github.com/regent/regent/broker/link"
 )
 
@@ -92,7 +93,7 @@ func (f Folder) claim(r record, prepare func() error) (bool, error) {
 	if err := f.place(r, func(*os.File) error { return nil }); err != nil {
 		return false, err
 	}
-	err = errors.Join(syncPath(f.path(statusFile)), dir.Sync(), syncPath(filepath.Dir(string(f))))
+	err = errors.Join(durable.Sync(f.path(statusFile)), dir.Sync(), durable.Sync(filepath.Dir(string(f))))
 	return err == nil, err
 }
 
@@ -101,7 +102,7 @@ func (f Folder) Finish(status link.Status) error {
 	if err := f.place(record{format, status, ""}, (*os.File).Sync); err != nil {
 		return err
 	}
-	return syncPath(string(f))
+	return durable.Sync(string(f))
 }
 
 func (f Folder) place(r record, first func(*os.File) error) error {
@@ -117,11 +118,3 @@ func (f Folder) place(r record, first func(*os.File) error) error {
 }
 
 func (f Folder) path(name string) string { return filepath.Join(string(f), name) }
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
-}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/regent/regent/broker/durable"
 )
 
 // Output is kept in files that each cover a fixed range of offsets, so the
@@ -104,7 +106,7 @@ func (l *outputLog) sync() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for index := l.size / segmentSize; index >= max(0, l.size/segmentSize-keptSegments); index-- {
-		_ = syncPath(l.folder.segment(index))
+		_ = durable.Sync(l.folder.segment(index))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/regent/regent/broker/durable"
 	"github.com/regent/regent/broker/link"
 )
 
@@ -143,13 +144,7 @@ func syncTree(root string) error {
 	syncing.SetLimit(concurrentSyncs)
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type()&fs.ModeSymlink == 0 {
-			syncing.Go(func() error {
-				file, err := os.Open(path)
-				if err != nil {
-					return err
-				}
-				return errors.Join(file.Sync(), file.Close())
-			})
+			syncing.Go(func() error { return durable.Sync(path) })
 		}
 		return err
 	})

@@ -24,8 +24,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/regent/regent/broker/durable"
 	"github.com/regent/regent/broker/link"
 )
 
@@ -78,7 +77,7 @@ func (k Keeper) Prepare(ctx context.Context, id string, checkout link.Checkout) 
 		return "", fmt.Errorf("cannot make a worktree of %s: %w", checkout.Repository, err)
 	}
 	data, _ := json.Marshal(made.Worktree) // plain values
-	return made.Worktree.Path, renameio.WriteFile(filepath.Join(k.Folder, recordFile), data, 0o600, renameio.WithTempDir(k.Folder))
+	return made.Worktree.Path, durable.WriteFile(k.Folder, recordFile, data)
 }
 
 // Changes compares the worktree with its merge base.

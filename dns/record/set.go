@@ -78,7 +78,7 @@ func (t Type) parseValue(text string) (string, error) {
 		target, err := ParseHost(text)
 		return string(target), err
 	case TXT:
-		if !PlainText(text) {
+		if !plainText(text) {
 			return "", errors.New("a TXT value is 1 to 255 printable ASCII characters, without quotes or backslashes")
 		}
 		return text, nil
@@ -101,8 +101,8 @@ func (t Type) Listed(text string) string {
 	return text
 }
 
-// PlainText reports whether every provider keeps a TXT value unchanged.
-func PlainText(text string) bool {
+// plainText reports whether every provider keeps a TXT value unchanged.
+func plainText(text string) bool {
 	return text != "" && len(text) <= maxText && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' })
 }
 

@@ -60,12 +60,12 @@ type Service struct {
 	node      *cluster.Node
 	db        *authority.DB
 	vault     vault.Credentials
-	requested chan struct{}
+	requested authority.Bell
 }
 
 // New returns a service that takes no backup until its workers run.
 func New(node *cluster.Node, db *authority.DB) *Service {
-	return &Service{node: node, db: db, vault: vault.Credentials{Keys: node.Keys()}, requested: make(chan struct{}, 1)}
+	return &Service{node: node, db: db, vault: vault.Credentials{Keys: node.Keys()}, requested: authority.NewBell()}
 }
 
 // Routes returns the service's rows of the route table.

@@ -82,12 +82,7 @@ func (s *Service) use(ctx context.Context, c *api.Change, in Timetable) (Target,
 		UPDATE revocations SET unsent = array_append(unsent, address COLLATE "default") FROM added`, address, p.EverySeconds, p.KeepHourly, p.KeepDaily, p.KeepMonthly)
 	c.Tx.Queue(`UPDATE backup_targets SET every_seconds = coalesce($2, every_seconds), keep_hourly = coalesce($3, keep_hourly),
 		keep_daily = coalesce($4, keep_daily), keep_monthly = coalesce($5, keep_monthly) WHERE address = $1`, address, in.EverySeconds, in.KeepHourly, in.KeepDaily, in.KeepMonthly)
-	c.Tx.Wake(func() {
-		select {
-		case s.requested <- struct{}{}:
-		default:
-		}
-	})
+	c.Tx.Wake(s.requested.Ring)
 	return authority.One[Target](ctx, c.Tx, selectTargets+` WHERE address = $1`, address)
 }
 

@@ -29,10 +29,7 @@ func (s *Service) takeAll(ctx context.Context, term *authority.Term) error {
 			continue
 		case err != nil:
 		case b.State == "running" || b.Generation != term.Authority().Generation.ID:
-			err = term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-				tx.Queue(`UPDATE backups SET state = 'interrupted', error = 'the leader changed', finished_at = now() WHERE id = $1 AND finished_at IS NULL`, b.ID)
-				return nil
-			})
+			err = term.Exec(ctx, `UPDATE backups SET state = 'interrupted', error = 'the leader changed', finished_at = now() WHERE id = $1 AND finished_at IS NULL`, b.ID)
 		default:
 			err = s.take(ctx, term, b)
 		}
@@ -63,19 +60,17 @@ func (s *Service) entry(action string, b Backup) authority.Entry {
 }
 
 func (s *Service) take(ctx context.Context, term *authority.Term, b Backup) error {
-	err := term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-		tx.Queue(`UPDATE backups SET state = 'running' WHERE id = $1`, b.ID)
-		return nil
-	})
+	err := term.Exec(ctx, `UPDATE backups SET state = 'running' WHERE id = $1`, b.ID)
 	if err != nil {
 		return err
 	}
 	m, failure := s.capture(ctx, term, b)
 	err = term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
 		if failure != nil {
-			tx.Queue(`UPDATE backups SET state = 'failed', error = $2, finished_at = now() WHERE id = $1`, b.ID, fmt.Sprintf("%.1000s", failure))
+			why := authority.Storable(failure.Error(), 1000)
+			tx.Queue(`UPDATE backups SET state = 'failed', error = $2, finished_at = now() WHERE id = $1`, b.ID, why)
 			tx.Audit(s.entry("backup.failed", b))
-			alert(tx, failedAlert, b.Target, "The backup to %s failed: %.1000s", b.Target, failure)
+			alert(tx, failedAlert, b.Target, "The backup to %s failed: %s", b.Target, why)
 		} else {
 			tx.Queue(markGood, b.ID, m.Size, m.TakenAt)
 			tx.Audit(s.entry("backup.good", b))
@@ -116,10 +111,7 @@ func (s *Service) prune(ctx context.Context, term *authority.Term, address targe
 	t, err := s.open(ctx, s.db, address)
 	for i, b := range own {
 		if err == nil && b.State == Good && !keep[i] { // first, so that after a crash a part of it does not count as good
-			b.State, err = Expired, term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-				tx.Queue(`UPDATE backups SET state = 'expired' WHERE id = $1`, b.ID)
-				return nil
-			})
+			b.State, err = Expired, term.Exec(ctx, `UPDATE backups SET state = 'expired' WHERE id = $1`, b.ID)
 		}
 		if err == nil && b.State != Good {
 			err = s.discard(ctx, term, t, b)

@@ -180,9 +180,7 @@ func (d *demo) keep(ctx context.Context, kind string, p *rig.Process) {
 			return
 		}
 		fmt.Fprintf(d.Stdout, "%s %s has ended; it restarts in %s.\n", kind, p.Name, restartAfter)
-		select {
-		case <-time.After(restartAfter):
-		case <-ctx.Done():
+		if !cluster.Sleep(ctx, restartAfter) {
 			return
 		}
 		d.mu.Lock()

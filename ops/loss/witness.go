@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -102,15 +101,7 @@ func (w *Witness) keep(read testimony) {
 
 // gather returns what any main that answers has seen.
 func (w *Witness) gather(ctx context.Context) testimony {
-	mains := w.node.Roster().Mains
-	answers := make([]testimony, len(mains))
-	var asking sync.WaitGroup
-	for i, m := range mains {
-		if m.ID != w.node.Self().ID {
-			asking.Go(func() { _ = w.node.Ask(ctx, m, witnessName, &answers[i]) }) // the plan says how much is known
-		}
-	}
-	asking.Wait()
+	answers := cluster.AskPeers[testimony](ctx, w.node, witnessName)
 	all := *w.seen.Load()
 	for _, answer := range answers {
 		all, _ = all.with(answer)

@@ -2,6 +2,7 @@ package restore_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -126,6 +127,16 @@ func TestFaults(t *testing.T) {
 		regenttest.Await(t, "all three alerts are up", func() bool { return slices.Equal(open(), []string{"backup.failed", "backup.record", "backup.stale"}) })
 		o.run(`rm "$TARGET"; mv "$TARGET.away" "$TARGET"; regent backup create --to "$TARGET"`)
 		assert.Subset(t, []string{"backup.record"}, open())
+	})
+
+	t.Run("a failure is on record even if its words are not UTF-8", func(t *testing.T) {
+		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "Acc\xe8s refus\xe9 par le proxy", http.StatusBadRequest)
+		}))
+		defer proxy.Close()
+		o, target := operator{t, o.env}, "'s3://bucket/regent?endpoint="+proxy.URL+"'"
+		o.refused(`REGENT_S3_ACCESS_KEY=key REGENT_S3_SECRET_KEY=secret regent backup create --to `+target, "par le proxy")
+		o.run(`regent backup forget ` + target)
 	})
 
 	t.Run("S3", func(t *testing.T) { operator{t, o.env}.useS3(c, awaitS3(t)) })

@@ -100,7 +100,7 @@ func repeat(ctx context.Context, tx *authority.Tx, r record.Revocation) error {
 		return machines.RevokeAgain(ctx, tx, key[0])
 	case "person":
 		people.Strip(tx, key[0])
-		return errors.Join((&scheduler.Service{}).Dismiss(ctx, tx, key[0]), disown())
+		return errors.Join(scheduler.Dismiss(ctx, tx, key[0]), disown())
 	case "role":
 		people.DemoteAgain(tx, key[0], key[1])
 		return disown()

@@ -3,7 +3,6 @@ package restore
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -77,7 +76,5 @@ func explain(w http.ResponseWriter, r *http.Request) {
 	case "/readyz":
 		status = http.StatusServiceUnavailable
 	}
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(api.Errorf(status, explanation)) // the caller has gone
+	api.Errorf(status, explanation).ServeHTTP(w, r)
 }

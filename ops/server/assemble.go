@@ -67,103 +67,156 @@ func Schema() (authority.Schema, error) {
 	)
 }
 
-// assemble is the one place where features are wired together: their tables,
-// their routes, who guards those, and their workers.
+// features is every service of a main.
+type features struct {
+	config Config
+	node   *cluster.Node
+	db     *authority.DB
+	keeper *authority.Keeper
+
+	mains       *mains.Service
+	people      *people.Service
+	revocations *people.Revocations
+	refusals    *audit.Refusals
+	vault       *vault.Service
+	machines    *machines.Service
+	sessions    *sessions.Service
+	scheduler   *scheduler.Service
+	agents      *agents.Service
+	webhooks    *webhook.Service
+	ledger      *dns.Ledger
+	sites       *sites.Service
+	backups     *backup.Service
+	witness     *loss.Witness
+	monitor     *monitor.Service
+}
+
+// assemble is the one place where features are wired together.
 func assemble(config Config, node *cluster.Node, db *authority.DB) (app, error) {
 	schema, err := Schema()
 	if err != nil {
 		return app{}, err
 	}
-	keeper := authority.NewKeeper(node, db, schema, config.Log)
+	f := &features{config: config, node: node, db: db, keeper: authority.NewKeeper(node, db, schema, config.Log)}
+	if err := f.build(); err != nil {
+		return app{}, err
+	}
+	handler, err := f.handler()
+	return app{f.keeper, f.workers(), handler, []func(context.Context){f.sites.Serve, f.revocations.Run, f.witness.Run, f.machines.Watch}}, err
+}
 
-	links := &machines.Links{}
-	mainService := &mains.Service{Node: node, PrivateDatabase: config.DatabaseURL == "", Database: keeper.Database}
-	revocations := &people.Revocations{DB: db}
-	peopleService := &people.Service{DB: db, Keys: node.Keys(), Dashboard: config.Dashboard}
-	machineService, err := machines.New(node, db, links, config.Log)
-	if err != nil {
-		return app{}, err
-	}
-	sessionService := &sessions.Service{DB: db, Keys: node.Keys(), Links: links, Log: config.Log, Since: time.Now()}
-	scheduleService := &scheduler.Service{DB: db, Keys: node.Keys(), Links: links, Sessions: sessionService}
-	sessionService.OnStart = append(sessionService.OnStart, scheduleService.Follow)
-	sessionService.OnEnd = append(sessionService.OnEnd, scheduleService.Follow)
-	peopleService.OnRemove = append(peopleService.OnRemove, scheduleService.Dismiss)
-	peopleService.OnNarrow = append(peopleService.OnNarrow, identity.Withdraw, scheduler.AwaitPass, sessionService.Disown) // in this order, no run starts between them
-	vaultService := vault.NewService(node, db)
-	backupService := backup.New(node, db)
-	webhooks := &webhook.Service{DB: db, Vault: vault.Credentials{Keys: node.Keys()}}
-	witness, err := loss.NewWitness(node, db, config.Log)
-	if err != nil {
-		return app{}, err
-	}
-	monitorService := &monitor.Service{Node: node, Keeper: keeper, DataDir: config.DataDir}
-	refusals := audit.NewRefusals(node)
+// build makes each service, and hooks it into those that it follows.
+func (f *features) build() (err error) {
+	config, node, db, keys := f.config, f.node, f.db, f.node.Keys()
+	links, credentials := &machines.Links{}, vault.Credentials{Keys: keys}
 	providers, err := provider.NewRegistry(config.DNSSimulator)
 	if err != nil {
-		return app{}, err
+		return err
 	}
-	ledger := dns.New(dns.Config{DB: db, Keys: node.Keys(), Vault: vault.Credentials{Keys: node.Keys()}, Providers: providers, Alert: alertDNS})
-	siteService := newSites(config, node, db, ledger, links)
-	agentService := agents.New(sessionService, siteService.Publish)
+	if f.machines, err = machines.New(node, db, links, config.Log); err != nil {
+		return err
+	}
+	if f.witness, err = loss.NewWitness(node, db, config.Log); err != nil {
+		return err
+	}
+	f.mains = &mains.Service{Node: node, PrivateDatabase: config.DatabaseURL == "", Database: f.keeper.Database}
+	f.people = &people.Service{DB: db, Keys: keys, Dashboard: config.Dashboard}
+	f.revocations = &people.Revocations{DB: db}
+	f.refusals = audit.NewRefusals(node)
+	f.vault = vault.NewService(node, db)
+	f.sessions = &sessions.Service{DB: db, Keys: keys, Links: links, Log: config.Log, Since: time.Now()}
+	f.scheduler = &scheduler.Service{DB: db, Keys: keys, Links: links, Sessions: f.sessions}
+	f.webhooks = &webhook.Service{DB: db, Vault: credentials}
+	f.ledger = dns.New(dns.Config{DB: db, Keys: keys, Vault: credentials, Providers: providers, Alert: alertDNS})
+	f.sites = newSites(config, node, db, f.ledger, links)
+	f.agents = agents.New(f.sessions, f.sites.Publish)
+	f.backups = backup.New(node, db)
+	f.monitor = &monitor.Service{Node: node, Keeper: f.keeper, DataDir: config.DataDir}
 
-	server := &api.Server{Keeper: keeper, DB: db, Keys: node.Keys(), Log: config.Log, Watch: revocations.Watch, Guards: map[api.Access]api.Guard{
-		api.Viewer:     peopleService.Guard,
-		api.Operator:   peopleService.Guard,
-		api.Owner:      peopleService.Guard,
-		api.Account:    peopleService.Guard,
-		api.Diagnostic: peopleService.Diagnostic(keeper.DatabaseError),
-		api.Host:       mainService.Host,
-		api.Machine:    machineService.Machine,
-	}}
-	server.Guards[api.Monitor] = monitorService.Guard(server.Guards[api.Diagnostic])
-	server.Refused, server.Served = refusals.Add, monitorService.Served
-	handler, err := server.Handler(slices.Concat(
-		mainService.Routes(),
-		peopleService.Routes(),
-		signin.New(peopleService).Routes(),
+	f.sessions.OnStart = []sessions.Hook{f.scheduler.Follow}
+	f.sessions.OnEnd = []sessions.Hook{f.scheduler.Follow}
+	f.people.OnRemove = []people.Hook{scheduler.Dismiss}
+	f.people.OnNarrow = []people.Hook{identity.Withdraw, scheduler.AwaitPass, f.sessions.Disown} // in this order, no run starts between them
+	return nil
+}
+
+// handler is all that a request passes: the front door, the pages, and the API.
+func (f *features) handler() (http.Handler, error) {
+	diagnostic := f.people.Diagnostic(f.keeper.DatabaseError)
+	server := &api.Server{
+		Keeper: f.keeper, DB: f.db, Keys: f.node.Keys(), Log: f.config.Log,
+		Watch: f.revocations.Watch, Refused: f.refusals.Add, Served: f.monitor.Served,
+		Guards: map[api.Access]api.Guard{
+			api.Viewer:     f.people.Guard,
+			api.Operator:   f.people.Guard,
+			api.Owner:      f.people.Guard,
+			api.Account:    f.people.Guard,
+			api.Diagnostic: diagnostic,
+			api.Monitor:    f.monitor.Guard(diagnostic),
+			api.Host:       f.mains.Host,
+			api.Machine:    f.machines.Machine,
+		},
+	}
+	routes, err := server.Handler(f.routes())
+	dashboard := &ui.Dashboard{Routes: routes, Leader: frontdoor.Inside(f.node), Watch: f.keeper.Watch, Log: f.config.Log}
+	return frontdoor.BelieveMains(f.node.Keys(), frontdoor.Believe(f.config.Proxies, dashboard.Handler())), err
+}
+
+func (f *features) routes() []api.Route {
+	return slices.Concat(
+		f.mains.Routes(),
+		f.people.Routes(),
+		signin.New(f.people).Routes(),
 		projects.Routes(),
-		vaultService.Routes(),
+		f.vault.Routes(),
 		audit.Routes(),
 		timeline.Routes(),
-		monitorService.Routes(),
-		webhooks.Routes(),
-		ledger.Routes(),
-		siteService.Routes(),
-		backupService.Routes(),
-		(&loss.Service{Keeper: keeper, Witness: witness}).Routes(),
-		machineService.Routes(),
-		machineService.RepointRoutes(),
-		sessionService.Routes(),
-		(&terminals.Service{Sessions: sessionService}).Routes(),
-		scheduleService.Routes(),
-		agentService.Routes(),
+		f.monitor.Routes(),
+		f.webhooks.Routes(),
+		f.ledger.Routes(),
+		f.sites.Routes(),
+		f.backups.Routes(),
+		(&loss.Service{Keeper: f.keeper, Witness: f.witness}).Routes(),
+		f.machines.Routes(),
+		f.sessions.Routes(),
+		(&terminals.Service{Sessions: f.sessions}).Routes(),
+		f.scheduler.Routes(),
+		f.agents.Routes(),
 		inbox.Routes(inbox.Effects{
-			sites.Request: siteService.Answer, machines.ReturnApproval: machines.AnswerReturn,
-			sessions.Adoption:      sessionService.AnswerAdoption,
-			sessions.Held:          sessionService.AnswerHeld,
-			scheduler.UnknownRuns:  scheduleService.AnswerUnknown,
-			agents.Permission:      agentService.AnswerPermission,
-			agents.Publication:     agentService.AnswerPublication,
-			restore.PublishingHeld: restore.AnswerHeld,
+			sites.Request:           f.sites.Answer,
+			machines.ReturnApproval: machines.AnswerReturn,
+			sessions.Adoption:       f.sessions.AnswerAdoption,
+			sessions.Held:           f.sessions.AnswerHeld,
+			scheduler.UnknownRuns:   f.scheduler.AnswerUnknown,
+			agents.Permission:       f.agents.AnswerPermission,
+			agents.Publication:      f.agents.AnswerPublication,
+			restore.PublishingHeld:  restore.AnswerHeld,
 		}),
-	))
-	dashboard := &ui.Dashboard{Routes: handler, Leader: frontdoor.Inside(node), Watch: keeper.Watch, Log: config.Log}
-	handler = frontdoor.BelieveMains(node.Keys(), frontdoor.Believe(config.Proxies, dashboard.Handler()))
-	workers := slices.Concat(
-		[]authority.Worker{api.Pruner(), inbox.Pruner(), audit.Pruner(db, node.Self().Name, config.AuditDays)},
-		[]authority.Worker{signin.Pruner(), peopleService.Welcomer(node.Self().URL(), func(setup people.Link) { welcome(config, node, setup) })},
-		[]authority.Worker{inbox.Waker(db), timeline.Recorder(node), timeline.QuorumWatcher(node, db)},
-		webhooks.Workers(),
-		machineService.Workers(),
-		sessionService.Workers(),
-		[]authority.Worker{sessionService.Finder(scheduleService.Settle)},
-		agentService.Workers(),
-		backupService.Workers(),
-		restore.Publishers(db, ledger.Workers()...),
-		restore.Publishers(db, siteService.Workers()...),
-		[]authority.Worker{vaultService.Rotator(), refusals.Recorder()},
-		[]authority.Worker{scheduleService.Worker()},
 	)
-	return app{keeper, workers, handler, []func(context.Context){siteService.Serve, revocations.Run, witness.Run, machineService.Watch}}, err
+}
+
+// workers begin each term in this order, but for the urgent ones.
+func (f *features) workers() []authority.Worker {
+	self := f.node.Self()
+	return slices.Concat(
+		[]authority.Worker{
+			api.Pruner(),
+			inbox.Pruner(),
+			audit.Pruner(f.db, self.Name, f.config.AuditDays),
+			signin.Pruner(),
+			f.people.Welcomer(self.URL(), func(setup people.Link) { welcome(f.config, f.node, setup) }),
+			inbox.Waker(f.db),
+			timeline.Recorder(f.node),
+			timeline.QuorumWatcher(f.node, f.db),
+		},
+		f.webhooks.Workers(),
+		f.machines.Workers(),
+		f.sessions.Workers(),
+		[]authority.Worker{f.sessions.Finder(f.scheduler.Settle)},
+		f.agents.Workers(),
+		f.backups.Workers(),
+		restore.Publishers(f.db, f.ledger.Workers()...),
+		restore.Publishers(f.db, f.sites.Workers()...),
+		[]authority.Worker{f.vault.Rotator(), f.refusals.Recorder(), f.scheduler.Worker()},
+	)
 }

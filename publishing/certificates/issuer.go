@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/certmagic"
@@ -134,7 +133,7 @@ func (i *Issuer) order(ctx context.Context, name record.Name, others []record.Na
 func intend(ctx context.Context, tx *authority.Tx, name record.Name) error {
 	_, err := authority.Value[string](ctx, tx, `INSERT INTO certificates AS c (name, order_id, attempts, next_order, last_error) VALUES ($1, $2, 1, now() + $3::interval, $5)
 		ON CONFLICT (name) DO UPDATE SET order_id = $2, attempts = c.attempts + 1, last_error = $5, next_order = now() + least($3::interval * 2 ^ least(c.attempts, 20), $4::interval)
-		WHERE c.next_order <= now() RETURNING order_id`, name, api.NewID(), firstRetry, lastRetry, "it has not finished")
+		WHERE c.next_order <= now() RETURNING order_id`, name, api.NewID(), firstRetry, lastRetry, unfinished)
 	if errors.Is(err, authority.ErrNoRows) {
 		backoff, err := authority.One[BackoffError](ctx, tx, `SELECT next_order, last_error FROM certificates WHERE name = $1`, name)
 		if err != nil {
@@ -152,7 +151,7 @@ func recordFailure(tx *authority.Tx, name record.Name, err error) {
 		wait = rateLimitedRetry
 	}
 	tx.Queue(`UPDATE certificates SET last_error = $2, next_order = greatest(next_order, now() + $3::interval) WHERE name = $1`,
-		name, strings.ReplaceAll(fmt.Sprintf("%.1000s", err), "\x00", ""), wait)
+		name, authority.Storable(err.Error(), 1000), wait)
 }
 
 func (i *Issuer) issue(ctx context.Context, names []string) (chain, key []byte, err error) {

@@ -111,13 +111,11 @@ func (r *Renewer) run(ctx context.Context, term *authority.Term) error {
 // resume ends the wait after an order that an earlier leader did not finish.
 // The wait after one that failed stands.
 func resume(ctx context.Context, term *authority.Term) error {
-	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-		tx.Queue(`UPDATE certificates SET next_order = now() WHERE last_error = $1 AND attempts <= $2`, unfinished, resumeAttempts)
-		return nil
-	})
+	return term.Exec(ctx, `UPDATE certificates SET next_order = now() WHERE last_error = $1 AND attempts <= $2`, unfinished, resumeAttempts)
 }
 
 // look returns the names of each certificate to order now, and when to look again.
+// On the way it keeps the alerts true, and deletes what is unused.
 func (r *Renewer) look(ctx context.Context, term *authority.Term) (due [][]record.Name, next time.Time, _ error) {
 	wanted, err := r.wanted(ctx)
 	if err != nil {
@@ -135,7 +133,7 @@ func (r *Renewer) look(ctx context.Context, term *authority.Term) (due [][]recor
 		}
 		return t == nil || !t.After(now)
 	}
-	alerts := map[string]string{}
+	var alerts []inbox.Notice
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		s := statuses[name]
 		lacking := slices.ContainsFunc(wanted[name], func(n record.Name) bool { return !slices.Contains(s.Names, string(n)) })
@@ -143,8 +141,9 @@ func (r *Renewer) look(ctx context.Context, term *authority.Term) (due [][]recor
 			due = append(due, wanted[name])
 		}
 		if s.NotAfter != nil && passed(&s.alertAt) {
-			alerts[string(name)] = fmt.Sprintf("The certificate %s is valid until %s and has not been renewed: %s. Mend that, then run `regent site retry` for one of its sites.",
+			message := fmt.Sprintf("The certificate %s is valid until %s and has not been renewed: %s. Mend that, then run `regent site retry` for one of its sites.",
 				name, s.NotAfter.Format(time.RFC3339), cmp.Or(s.LastError, "its order has not finished"))
+			alerts = append(alerts, inbox.Notice{Key: string(name), Subject: string(name), Message: message})
 		}
 	}
 	var unused []record.Name
@@ -153,29 +152,8 @@ func (r *Renewer) look(ctx context.Context, term *authority.Term) (due [][]recor
 			unused = append(unused, name)
 		}
 	}
-	return due, next, r.tidy(ctx, term, alerts, unused)
-}
-
-// tidy makes the inbox show exactly these alerts, and deletes unused certificates.
-func (r *Renewer) tidy(ctx context.Context, term *authority.Term, alerts map[string]string, unused []record.Name) error {
-	standing, err := expiring.Standing(ctx, r.DB)
-	var over []string
-	for _, item := range standing {
-		if message, lasts := alerts[item.Key]; !lasts {
-			over = append(over, item.Key)
-		} else if message == item.Message {
-			delete(alerts, item.Key)
-		}
+	if err = expiring.Mirror(ctx, r.DB, term, alerts...); err == nil && len(unused) > 0 {
+		err = term.Exec(ctx, `DELETE FROM certificates WHERE name = ANY($1)`, unused)
 	}
-	if err != nil || len(alerts)+len(over)+len(unused) == 0 {
-		return err
-	}
-	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-		for name, message := range alerts {
-			expiring.Alert(tx, inbox.Notice{Key: name, Subject: name, Message: message})
-		}
-		expiring.Clear(tx, over...)
-		tx.Queue(`DELETE FROM certificates WHERE name = ANY($1)`, unused)
-		return nil
-	})
+	return due, next, err
 }

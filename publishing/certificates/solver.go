@@ -11,8 +11,8 @@ import (
 	"github.com/regent/regent/dns/record"
 )
 
-// ChallengeHolder holds the challenge values in the ledger.
-const ChallengeHolder = "challenge"
+// challengeHolder holds the challenge values in the ledger.
+const challengeHolder = "challenge"
 
 // solver answers DNS-01 with one ledger record for each value, so values at one
 // name merge, and each leaves alone. It remembers nothing: what a dead leader
@@ -31,7 +31,7 @@ func challengeKey(c acme.Challenge) dns.Key {
 func (s solver) Present(ctx context.Context, c acme.Challenge) error {
 	key := challengeKey(c)
 	return s.term.Write(ctx, func(ctx context.Context, tx *authority.Tx) error {
-		_, err := s.ledger.Want(ctx, tx, dns.Wish{Name: key.Name, Type: key.Type, Values: []string{key.Text}, Holder: ChallengeHolder, During: s.term})
+		_, err := s.ledger.Want(ctx, tx, dns.Wish{Name: key.Name, Type: key.Type, Values: []string{key.Text}, Holder: challengeHolder, During: s.term})
 		return err
 	})
 }
@@ -50,7 +50,7 @@ func (s solver) Wait(ctx context.Context, c acme.Challenge) error {
 
 func (s solver) CleanUp(ctx context.Context, c acme.Challenge) error {
 	return s.term.Write(ctx, func(ctx context.Context, tx *authority.Tx) error {
-		if _, err := s.ledger.Withdraw(ctx, tx, challengeKey(c), ChallengeHolder); !errors.Is(err, authority.ErrNoRows) {
+		if _, err := s.ledger.Withdraw(ctx, tx, challengeKey(c), challengeHolder); !errors.Is(err, authority.ErrNoRows) {
 			return err
 		}
 		return nil

@@ -41,10 +41,7 @@ func (s *storage) Load(ctx context.Context, path string) ([]byte, error) {
 }
 
 func (s *storage) Delete(ctx context.Context, path string) error {
-	return s.term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-		tx.Queue(`DELETE FROM acme_files WHERE `+under, path)
-		return nil
-	})
+	return s.term.Exec(ctx, `DELETE FROM acme_files WHERE `+under, path)
 }
 
 // Exists cannot report an error. In doubt it says yes, and the read that follows fails.

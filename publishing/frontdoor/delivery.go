@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 )
 
@@ -53,9 +54,7 @@ func (d *delivery) RoundTrip(r *http.Request) (*http.Response, error) {
 		if late {
 			return nil, errors.New("no leader has settled it")
 		}
-		select {
-		case <-time.After(retryEvery):
-		case <-r.Context().Done():
+		if !cluster.Sleep(r.Context(), retryEvery) {
 			return nil, r.Context().Err()
 		}
 	}

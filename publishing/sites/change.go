@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/dns/record"
-	"github.com/regent/regent/publishing/edge"
-	"github.com/regent/regent/publishing/frontdoor"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/inbox"
 	"github.com/regent/regent/services/people"
@@ -54,6 +53,16 @@ func (s *Service) create(ctx context.Context, c *api.Change, in NewSite) (Site, 
 	}
 	r.Hostname = hostname
 	return s.change(ctx, c, r, in.Spec)
+}
+
+// Publish makes the site that an agent asked for, as if the caller had. It never
+// replaces one.
+func (s *Service) Publish(ctx context.Context, c *api.Change, machine api.Name, p link.Publication) error {
+	answered := c.Subject
+	_, err := s.create(ctx, c, NewSite{Hostname: p.Hostname, Spec: Spec{Machine: machine, Port: int(p.Port), Public: p.Public}})
+	c.Tx.Audit(c.Entry("site.publish"))
+	c.Subject = answered
+	return err
 }
 
 // checkReserved keeps a site from standing in for Regent itself.
@@ -171,15 +180,6 @@ func overlap(these, those []netip.Prefix) []netip.Prefix {
 	return tidy(both)
 }
 
-func tidy(networks []netip.Prefix) []netip.Prefix {
-	slices.SortFunc(networks, netip.Prefix.Compare)
-	return slices.Compact(networks)
-}
-
-func (r *row) reach(state State, problem string, next *time.Time) {
-	r.State, r.Problem, r.NextAttempt = state, problem, next
-}
-
 // save stores a person's change.
 func (s *Service) save(tx *authority.Tx, r row) {
 	tx.Refuse("sites_front_door", api.Conflict("there is a front door already; `regent site list` shows it, and `regent unpublish` removes it"))
@@ -190,39 +190,4 @@ func (s *Service) save(tx *authority.Tx, r row) {
 	tx.Wake(s.changed.Notify)
 	tx.Wake(s.renewer.Wake)
 	tx.Wake(s.mirror.wake.Notify)
-}
-
-func (spec Spec) resolve(ctx context.Context, q authority.Querier) (Target, error) {
-	t := Target{Target: edge.Target{Port: spec.Port, FrontDoor: spec.FrontDoor, Public: spec.Public, Allow: []netip.Prefix{}}, OwnCertificate: spec.OwnCertificate}
-	networks, err := frontdoor.ParseProxies(spec.Allow)
-	if err != nil {
-		return t, api.Invalid("allow: %.200s", err)
-	}
-	for _, network := range networks {
-		if network.Bits() == 0 {
-			return t, api.Invalid("allow: %s is everyone; if that is meant, make the site public", network)
-		}
-		t.Allow = append(t.Allow, network.Masked())
-	}
-	switch t.Allow = tidy(t.Allow); {
-	case t.Public && len(t.Allow) > 0:
-		return t, api.Invalid("a public site is open to all, so allow would limit nothing; give one or the other")
-	case t.FrontDoor && (spec.Machine != "" || spec.Port != 0):
-		return t, api.Invalid("the front door takes no machine or port")
-	case t.FrontDoor:
-		return t, nil
-	case spec.Port == 0:
-		return t, api.Invalid("port is required, from 1 to 65535")
-	}
-	found, err := authority.All[Target](ctx, q, `SELECT id AS machine_id, name AS machine FROM machines WHERE $1 IN ('', name) AND revoked_at IS NULL LIMIT 2`, spec.Machine)
-	switch {
-	case err != nil:
-	case len(found) == 1:
-		t.MachineID, t.Machine = found[0].MachineID, found[0].Machine
-	case spec.Machine == "":
-		err = api.Invalid("machine is required, unless there is only one; `regent machine list` shows them")
-	default:
-		err = api.Invalid("no machine is named %s; `regent machine list` shows them", spec.Machine)
-	}
-	return t, err
 }

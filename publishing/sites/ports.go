@@ -60,10 +60,7 @@ func (p *pass) note(ctx context.Context, sql string, machineIDs []string) error 
 	if len(machineIDs) == 0 {
 		return nil
 	}
-	return p.term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-		tx.Queue(sql, machineIDs)
-		return nil
-	})
+	return p.term.Exec(ctx, sql, machineIDs)
 }
 
 func (p *pass) tell(ctx context.Context, ports map[string][]int) {

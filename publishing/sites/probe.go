@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -110,8 +109,7 @@ func (r *row) fail(state State, why error) {
 	if r.Attempts++; r.Attempts > patientAttempts {
 		wait = patientRetry
 	}
-	// The text may quote a machine, and PostgreSQL refuses what is not text.
-	r.reach(state, strings.ToValidUTF8(strings.ReplaceAll(why.Error(), "\x00", ""), "?"), new(time.Now().Add(wait)))
+	r.reach(state, authority.Storable(why.Error(), 1000), new(time.Now().Add(wait)))
 }
 
 // issuers trusts the stored chains, since a private or staging CA's root is in

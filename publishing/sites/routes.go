@@ -11,16 +11,6 @@ import (
 	"github.com/regent/regent/services/api"
 )
 
-// Spec is a target as people ask for one.
-type Spec struct {
-	Machine        api.Name `json:"machine,omitempty" validate:"omitempty,name"`
-	Port           int      `json:"port,omitempty" validate:"min=0,max=65535"`
-	FrontDoor      bool     `json:"front_door,omitempty"`
-	Public         bool     `json:"public,omitempty"`
-	Allow          []string `json:"allow,omitempty" validate:"max=256"`
-	OwnCertificate bool     `json:"own_certificate,omitempty"`
-}
-
 // NewSite is a request for a site.
 type NewSite struct {
 	Hostname string `json:"hostname" validate:"required"`

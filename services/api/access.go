@@ -1,11 +1,6 @@
 package api
 
-import (
-	"context"
-	"errors"
-	"net"
-	"net/http"
-)
+import "net/http"
 
 // Access says who may call a route. Viewer, Operator and Owner are also the
 // roles that people have, and each includes those before it.
@@ -119,32 +114,4 @@ func (c Caller) Confirmed() error {
 		return problem
 	}
 	return nil
-}
-
-// admit serves a caller whom the route permits, for as long as it does. A change
-// whose transaction has begun is seen through.
-func (x *exchange) admit() error {
-	if err := x.route.permits(x.call.Caller); err != nil {
-		return err
-	}
-	x.call.Address, x.call.Origin = ClientAddress(x.r), Origin(x.r)
-	if x.call.Caller.Credential == "" {
-		return x.route.serve(x)
-	}
-	ctx, stop := x.Watch(x.r.Context(), x.call.Caller)
-	defer stop()
-	unwatched := x.r
-	x.r = x.r.WithContext(ctx)
-	err := x.route.serve(x)
-	x.r = unwatched
-	if revoked, ok := errors.AsType[*Problem](context.Cause(ctx)); ok && err != nil && x.change == nil {
-		return revoked
-	}
-	return err
-}
-
-// ClientAddress returns the IP address that a request came from.
-func ClientAddress(r *http.Request) string {
-	address, _, _ := net.SplitHostPort(r.RemoteAddr)
-	return address
 }

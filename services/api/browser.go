@@ -25,6 +25,12 @@ func secure(r *http.Request) bool {
 	return r.Context().Value(plainKey{}) == nil || !IsLoopback((&url.URL{Host: r.Host}).Hostname())
 }
 
+// ClientAddress returns the IP address that a request came from.
+func ClientAddress(r *http.Request) string {
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return address
+}
+
 // Origin returns the scheme, host and port that the caller addressed.
 func Origin(r *http.Request) string {
 	if secure(r) {
@@ -72,6 +78,3 @@ func (c Cookie) Set(w http.ResponseWriter, r *http.Request, value string, until 
 		HttpOnly: true, Secure: secure(r), SameSite: http.SameSiteLaxMode,
 	})
 }
-
-// ServeHTTP sends the problem as the reply to a request that met no route.
-func (p *Problem) ServeHTTP(w http.ResponseWriter, _ *http.Request) { p.write(w) }

@@ -2,10 +2,8 @@ package api
 
 import (
 	"cmp"
-	"crypto/rand"
 	"math"
 	"strconv"
-	"strings"
 )
 
 const defaultLimit = 100
@@ -45,6 +43,3 @@ func NewList[T any](rows []T, page Page, cursor func(T) string) List[T] {
 	rows = rows[:len(rows)-1]
 	return List[T]{Items: rows, Next: cursor(rows[len(rows)-1])}
 }
-
-// NewID returns 80 random bits as 16 lower-case letters and digits.
-func NewID() string { return strings.ToLower(rand.Text()[:16]) }

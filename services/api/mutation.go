@@ -6,7 +6,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"time"
 
@@ -36,7 +35,6 @@ func (x *exchange) mutate(term *authority.Term, fn func(context.Context, *Change
 	// A caller that hangs up must not turn a commit into an unknown outcome.
 	ctx := context.WithoutCancel(x.r.Context())
 	change := &Change{Call: x.call, Term: term, key: key}
-	change.address, _, _ = net.SplitHostPort(x.r.RemoteAddr)
 	x.change = change
 	var body []byte
 	err = term.WriteBrief(ctx, func(ctx context.Context, tx *authority.Tx) error {

@@ -59,7 +59,8 @@ func IfMissing(err error, problem *Problem) error {
 	return err
 }
 
-func (p *Problem) write(w http.ResponseWriter) {
+// ServeHTTP sends the problem as a reply.
+func (p *Problem) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	switch p.Status {
 	case http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
@@ -68,19 +69,6 @@ func (p *Problem) write(w http.ResponseWriter) {
 	}
 	body, _ := encode(p) // strings and numbers always encode
 	send(w, p.Status, "application/problem+json", body)
-}
-
-func (x *exchange) refuse(err error) (status int) {
-	problem := explain(err)
-	if problem == nil {
-		if x.r.Context().Err() == nil {
-			x.Log.Error("a request failed", "route", x.route.Pattern, "error", err)
-		}
-		problem = Errorf(http.StatusInternalServerError, "the request failed; the main's log says why")
-	}
-	x.audit(problem)
-	problem.write(x.w)
-	return problem.Status
 }
 
 // explain returns what the caller may be told of err, or nil if it is a fault.

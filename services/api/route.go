@@ -12,6 +12,9 @@ package api
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"reflect"
 	"strings"
@@ -71,13 +74,24 @@ type Change struct {
 	// It is given the first reply, which was stored before Then could fail.
 	Repeated func(ctx context.Context, reply []byte) error
 
-	address string
-	key     []byte // the idempotency key, made the caller's own
+	key []byte // the idempotency key, made the caller's own
 }
 
 // Entry returns an audit entry in the caller's name.
 func (c *Change) Entry(action string) authority.Entry {
-	return authority.Entry{Actor: c.Caller.Name, Address: c.address, Action: action, Subject: c.Subject}
+	return authority.Entry{Actor: c.Caller.Name, Address: c.Address, Action: action, Subject: c.Subject}
+}
+
+// Once has an outside effect follow the commit, and follow it again on each
+// repeat of the request, since the leader may have died in between. The effect
+// must act once for each id, which is the same for all repeats.
+func (c *Change) Once(effect func(ctx context.Context, id string) error) {
+	id := sha256.Sum256(c.key)
+	if c.key == nil {
+		_, _ = rand.Read(id[:]) // it never fails
+	}
+	c.Then = func(ctx context.Context) error { return effect(ctx, hex.EncodeToString(id[:16])) }
+	c.Repeated = func(ctx context.Context, _ []byte) error { return c.Then(ctx) }
 }
 
 // Read makes a route that any main serves.

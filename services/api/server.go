@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -15,10 +14,6 @@ import (
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
 )
-
-// failoverHold is how long a mutation waits for a leader before it is refused.
-// Most failovers end sooner, and then the caller sees no error at all.
-const failoverHold = 500 * time.Millisecond
 
 // Server is what routes are served with.
 type Server struct {
@@ -45,9 +40,9 @@ func (s *Server) Handler(routes []Route) (http.Handler, error) {
 			return nil, fmt.Errorf("route %s has no guard for access %q", route.Pattern, route.Access)
 		}
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
-			x := &exchange{Server: s, route: &route, w: w, r: r, call: Call{DB: s.DB}}
+			x := &exchange{Server: s, route: &route, w: w, r: r, call: Call{DB: s.DB, Address: ClientAddress(r), Origin: Origin(r)}}
 			began, status, took := time.Now(), http.StatusOK, time.Duration(0)
-			if err := x.serve(guard); err != nil {
+			if err := x.admit(guard); err != nil {
 				status = x.refuse(err)
 			} else if route.Mutates() && route.out != nil { // and is not a socket
 				took = time.Since(began)
@@ -69,41 +64,11 @@ func unrouted(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if len(allowed) == 0 {
-		NotFound("no such route; /api/v1/openapi.json lists them").write(w)
+		NotFound("no such route; /api/v1/openapi.json lists them").ServeHTTP(w, r)
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	Errorf(http.StatusMethodNotAllowed, "this path takes %s", strings.Join(allowed, " or ")).write(w)
-}
-
-// exchange is one request and its reply.
-type exchange struct {
-	*Server
-	route  *Route
-	w      http.ResponseWriter
-	r      *http.Request
-	call   Call
-	body   []byte
-	change *Change // once a mutation has begun
-}
-
-func (x *exchange) serve(guard Guard) (err error) {
-	if guard != nil {
-		if x.call.Caller, err = guard(x.r); err != nil {
-			return err
-		}
-	}
-	return x.admit()
-}
-
-func (x *exchange) awaitTerm() (*authority.Term, error) {
-	ctx, cancel := context.WithTimeout(x.r.Context(), failoverHold)
-	defer cancel()
-	return x.Keeper.Term(ctx)
-}
-
-func (x *exchange) reply(body []byte) {
-	send(x.w, cmp.Or(x.route.Status, http.StatusOK), "application/json", body)
+	Errorf(http.StatusMethodNotAllowed, "this path takes %s", strings.Join(allowed, " or ")).ServeHTTP(w, r)
 }
 
 func send(w http.ResponseWriter, status int, contentType string, body []byte) {

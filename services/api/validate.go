@@ -11,19 +11,6 @@ import (
 	"github.com/go-playground/validator/v10"
 )
 
-// Name is what people call a thing. Letter case and surrounding space are not
-// part of it. Validate one with the tag `name`.
-type Name string
-
-// NewName returns text as a name.
-func NewName(text string) Name { return Name(strings.ToLower(strings.TrimSpace(text))) }
-
-// UnmarshalText reads a name as it was typed.
-func (n *Name) UnmarshalText(text []byte) error {
-	*n = NewName(string(text))
-	return nil
-}
-
 // patterns are Regent's own validation tags.
 var patterns = map[string]*regexp.Regexp{
 	"name":     regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`),

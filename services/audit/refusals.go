@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"math"
-	"sync"
 	"time"
 
 	"github.com/regent/regent/authority"
@@ -48,12 +47,13 @@ func (r *Refusals) Add(attempt authority.Attempt, stranger bool) {
 func (r *Refusals) Recorder() authority.Worker {
 	allowance := map[*tally]int{&r.known: maxWaiting, &r.strangers: maxWaiting}
 	return authority.Worker{Name: "refusals", Pass: func(ctx context.Context, term *authority.Term) error {
-		select { // waiting first leaves the start of a term to the requests that waited for it
-		case <-time.After(recordEvery):
-		case <-ctx.Done():
+		if !cluster.Sleep(ctx, recordEvery) { // first, which leaves the start of a term to the requests that waited for it
 			return nil
 		}
-		r.gather(ctx)
+		for _, theirs := range cluster.AskPeers[report](ctx, r.node, topic) { // the rest are left for the next pass
+			r.known.add(theirs.Known...)
+			r.strangers.add(theirs.Strangers...)
+		}
 		for t, rows := range allowance {
 			written, err := record(ctx, term, t, rows)
 			if err != nil {
@@ -63,24 +63,6 @@ func (r *Refusals) Recorder() authority.Worker {
 		}
 		return nil
 	}}
-}
-
-// gather leaves a member that does not answer for the next pass.
-func (r *Refusals) gather(ctx context.Context) {
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	for _, m := range r.node.Roster().Mains {
-		if m.ID == r.node.Self().ID {
-			continue
-		}
-		asking.Go(func() {
-			var theirs report
-			if r.node.Ask(ctx, m, topic, &theirs) == nil {
-				r.known.add(theirs.Known...)
-				r.strangers.add(theirs.Strangers...)
-			}
-		})
-	}
 }
 
 // record puts back what it could not write, for this leader or the next.

@@ -2,9 +2,7 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -76,7 +74,7 @@ func (t *tally) take(n int) (taken []counted) {
 func storable(a authority.Attempt) authority.Attempt {
 	a.Actor = cmp.Or(a.Actor, anonymous)
 	for _, text := range []*string{&a.Actor, &a.Address, &a.Subject} {
-		*text = fmt.Sprintf("%.256s", strings.ToValidUTF8(strings.ReplaceAll(*text, "\x00", ""), ""))
+		*text = authority.Storable(*text, 256)
 	}
 	return a
 }

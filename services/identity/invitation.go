@@ -49,7 +49,8 @@ type Claim struct {
 
 // Invite makes an invitation for one newcomer in the given role.
 func Invite(ctx context.Context, c *api.Change, node *cluster.Node, role cluster.Role, name api.Name) (Invitation, error) {
-	token := Token{Role: role, Secret: rand.Text(), CA: fingerprint(node.Keys().CA()), Mains: node.Roster().URLs()}
+	token := Signpost(node)
+	token.Role, token.Secret = role, rand.Text()
 	c.Tx.Queue(`DELETE FROM invitations WHERE expires_at < now() - $1::interval`, repeatFor)
 	expires, err := authority.Value[time.Time](ctx, c.Tx, `INSERT INTO invitations (secret_hash, role, name, made_by, expires_at)
 		VALUES ($1, $2, $3, $4, now() + $5::interval) RETURNING expires_at`, hash(token.Secret), role, name, c.Caller.ID, invitationLife)
@@ -85,6 +86,9 @@ func (c Claim) Redeem(ctx context.Context, tx *authority.Tx, role cluster.Role, 
 func Spend(tx *authority.Tx, keyID string) {
 	tx.Queue(`DELETE FROM invitations WHERE used_by = $1`, keyID)
 }
+
+// Restored ends the invitations of a restored database.
+func Restored(tx *authority.Tx) { tx.Queue(`DELETE FROM invitations`) }
 
 func hash(secret string) []byte {
 	sum := sha256.Sum256([]byte(secret))

@@ -29,6 +29,12 @@ type Token struct {
 	Mains  []string     `json:"mains"`
 }
 
+// Signpost returns a machine's token without a secret. It says where the cluster
+// is and how to know it, and lets nobody in.
+func Signpost(node *cluster.Node) Token {
+	return Token{Role: cluster.RoleMachine, CA: fingerprint(node.Keys().CA()), Mains: node.Roster().URLs()}
+}
+
 func (t Token) String() string {
 	data, _ := json.Marshal(t) // strings always encode
 	return tokenPrefix + base64.RawURLEncoding.EncodeToString(data)

@@ -33,9 +33,6 @@ func Waker(db *authority.DB) authority.Worker {
 		if found, err := authority.Value[bool](ctx, db, `SELECT EXISTS (SELECT FROM inbox WHERE `+due+`)`); !found {
 			return err
 		}
-		return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-			tx.Queue(`UPDATE inbox SET snoozed_until = NULL WHERE ` + due)
-			return nil
-		})
+		return term.Exec(ctx, `UPDATE inbox SET snoozed_until = NULL WHERE `+due)
 	}}
 }

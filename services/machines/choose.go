@@ -5,22 +5,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/services/api"
 )
-
-// Labels describe a machine. Letter case and surrounding space are not part of them.
-type Labels map[api.Name]api.Name
-
-func (l Labels) String() string {
-	var pairs []string
-	for _, key := range slices.Sorted(maps.Keys(l)) {
-		pairs = append(pairs, string(key+"="+l[key]))
-	}
-	return strings.Join(pairs, ",")
-}
 
 // Want asks for the named machine, or for any with all the labels, or with
 // neither for the only one there is.

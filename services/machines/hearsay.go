@@ -27,10 +27,7 @@ func (r *roll) askPeers(ctx context.Context) {
 				}
 			}
 		}
-		select {
-		case <-time.After(rollEvery):
-		case <-ctx.Done():
-		}
+		cluster.Sleep(ctx, rollEvery)
 	}
 }
 

@@ -2,10 +2,23 @@ package machines
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/regent/regent/services/api"
 )
+
+// Labels describe a machine. Letter case and surrounding space are not part of them.
+type Labels map[api.Name]api.Name
+
+func (l Labels) String() string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(l)) {
+		pairs = append(pairs, string(key+"="+l[key]))
+	}
+	return strings.Join(pairs, ",")
+}
 
 // ParseLabels reads KEY=VALUE pairs with commas between, as they were typed.
 func ParseLabels(text string) (Labels, error) {

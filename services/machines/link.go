@@ -26,7 +26,7 @@ func (s *Service) Machine(r *http.Request) (api.Caller, error) {
 	if !found {
 		return api.Caller{}, cmp.Or[error](err, api.Unauthorized(unknownKey))
 	}
-	s.renew.now() // a renewal may be waiting to be shown this key
+	s.renew.Ring() // a renewal may be waiting to be shown this key
 	return api.Caller{ID: m.ID, Name: "machine " + m.Name}, nil
 }
 
@@ -62,7 +62,7 @@ func (s *Service) link(w http.ResponseWriter, r *http.Request, c *api.Call) erro
 	if s.roll.revoked(l.Machine.ID) { // since the guard looked, and too soon for the roll to find this link
 		cut()
 	}
-	s.renew.now()
+	s.renew.Ring()
 	_ = conn.Serve(ctx, nil, link.WatchRoster.Stream(s.sendRosters), link.Report.Stream(l.hear)) // links come and go
 	return nil
 }

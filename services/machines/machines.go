@@ -60,7 +60,7 @@ type Service struct {
 	links *Links
 	log   *slog.Logger
 	roll  *roll
-	renew wake
+	renew authority.Bell
 
 	mismatches sync.Map // machine ID to why its broker cannot link
 }
@@ -68,7 +68,7 @@ type Service struct {
 // New returns a service that admits the machines this main knew when it last ran.
 func New(node *cluster.Node, db *authority.DB, links *Links, log *slog.Logger) (*Service, error) {
 	roll, err := newRoll(node, db, links, log)
-	return &Service{node: node, links: links, log: log, roll: roll, renew: newWake()}, err
+	return &Service{node: node, links: links, log: log, roll: roll, renew: authority.NewBell()}, err
 }
 
 // Watch keeps this main's roll up to date until ctx ends. Every main runs it.
@@ -95,6 +95,8 @@ func (s *Service) Routes() []api.Route {
 		api.Write("machine.revoke", api.Spec{Pattern: "POST /api/v1/machines/{name}/revoke", Summary: "Shut a machine out for good", Access: api.Owner, Sensitive: true}, s.revoke),
 		api.Write("machine.return", api.Spec{Pattern: "POST " + link.ReturnsPath, Summary: "Ask to return, as an expired machine", Access: api.Public}, s.askToReturn),
 		api.Read(api.Spec{Pattern: "GET " + link.ReturnsPath + "/{key}", Summary: "See whether an expired machine may return", Access: api.Public}, showReturn),
+		api.Read(api.Spec{Pattern: "GET /api/v1/signpost", Summary: "Get the token that points brokers at this cluster", Access: api.Owner}, s.signpost),
+		api.Write("machine.repoint", api.Spec{Pattern: "POST /api/v1/repoints", Summary: "Learn the mains and their CA, as a known machine", Access: api.Public}, s.repoint),
 		api.Read(api.Spec{Pattern: "GET " + link.SelfPath, Summary: "Try a machine's certificate", Access: api.Machine}, self),
 		api.Raw(api.Spec{Pattern: "GET " + link.Path, Summary: "Open a broker's link", Access: api.Machine, Status: http.StatusSwitchingProtocols}, s.link),
 	}
@@ -125,16 +127,4 @@ func (s *Service) live(m Machine) Machine {
 		}
 	}
 	return m
-}
-
-// wake starts a loop's next round early.
-type wake chan struct{}
-
-func newWake() wake { return make(wake, 1) }
-
-func (w wake) now() {
-	select {
-	case w <- struct{}{}:
-	default:
-	}
 }

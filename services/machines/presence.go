@@ -7,6 +7,7 @@ import (
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/broker/link"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/inbox"
 )
 
@@ -77,12 +78,7 @@ func (p presence) observe(roll *edition, links *Links, now time.Time) (unsettled
 // keepPresence records comings and goings. While all machines stay online it
 // makes no query, and while none comes or goes, no write.
 func (s *Service) keepPresence(ctx context.Context, term *authority.Term) error {
-	for p := (presence{}); ; {
-		select {
-		case <-time.After(presenceEvery): // first, as a new leader has more urgent work
-		case <-ctx.Done():
-			return nil
-		}
+	for p := (presence{}); cluster.Sleep(ctx, presenceEvery); { // first, as a new leader has more urgent work
 		now := time.Now()
 		if unsettled := p.observe(s.roll.edition.Load(), s.links, now); len(unsettled) > 0 {
 			if err := s.settle(ctx, term, p, unsettled, now); err != nil {
@@ -90,6 +86,7 @@ func (s *Service) keepPresence(ctx context.Context, term *authority.Term) error 
 			}
 		}
 	}
+	return nil
 }
 
 // move is a row for the statements that record arrivals and departures.

@@ -122,7 +122,7 @@ func (s *Service) renewOne(ctx context.Context, term *authority.Term, m renewing
 	}
 	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
 		tx.Queue(`UPDATE machines SET next_delivered_at = now() WHERE id = $1 AND next_key_id = $2`, m.ID, next.keyID)
-		tx.Wake(s.renew.now)
+		tx.Wake(s.renew.Ring)
 		return nil
 	})
 }
@@ -134,7 +134,7 @@ func (s *Service) retire(ctx context.Context, term *authority.Term, m renewing) 
 		identity.Spend(tx, m.KeyID)
 		ReturnApproval.Clear(tx, m.ID)
 		tx.Audit(authority.Entry{Actor: "machine " + m.Name, Action: "machine.rekey", Subject: m.Name})
-		tx.Wake(s.roll.wake.now)
+		tx.Wake(s.roll.wake.Ring)
 		return err
 	})
 }
@@ -166,6 +166,6 @@ func (s *Service) renewNow(ctx context.Context, c *api.Change, in ref) (Machine,
 	if state == link.Denied {
 		ReturnApproval.Clear(c.Tx, m.ID)
 	}
-	c.Tx.Wake(s.renew.now)
+	c.Tx.Wake(s.renew.Ring)
 	return s.live(m), err
 }

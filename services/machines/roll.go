@@ -28,7 +28,7 @@ type roll struct {
 	db    *authority.DB
 	links *Links
 	log   *slog.Logger
-	wake  wake
+	wake  authority.Bell
 
 	adopting sync.Mutex
 	lastRead atomic.Pointer[time.Time]
@@ -45,7 +45,7 @@ type reading struct {
 
 func newRoll(node *cluster.Node, db *authority.DB, links *Links, log *slog.Logger) (*roll, error) {
 	saved, err := cluster.Recall[edition](node, rollFile)
-	r := &roll{node: node, db: db, links: links, log: log, wake: newWake()}
+	r := &roll{node: node, db: db, links: links, log: log, wake: authority.NewBell()}
 	r.edition.Store(&saved)
 	r.upcoming.Store(&reading{done: make(chan struct{})})
 	node.Answer(revokedTopic, func() any { return r.edition.Load().Revoked })
@@ -71,7 +71,7 @@ func (r *roll) revoked(machineID string) bool { return r.edition.Load().Revoked[
 // catchUp returns once the roll has all that was committed before the call.
 func (r *roll) catchUp(ctx context.Context) error {
 	next := r.upcoming.Load()
-	r.wake.now()
+	r.wake.Ring()
 	select {
 	case <-next.done:
 		return next.err

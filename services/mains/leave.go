@@ -97,7 +97,7 @@ func (s *Service) remove(ctx context.Context, c *api.Change, in mainRef) (Remova
 		c.Subject = m.Name
 		return Removal{m, exposures}, nil
 	}
-	if err := s.awaitRemovable(ctx, m); err != nil {
+	if err := s.Node.AwaitRemovable(ctx, m); err != nil {
 		return Removal{}, err
 	}
 	c.Subject = m.Name
@@ -112,18 +112,6 @@ func (s *Service) remove(ctx context.Context, c *api.Change, in mainRef) (Remova
 		return Removal{}, s.leaveToHeir(ctx)
 	}
 	return Removal{m, exposures}, s.Node.Remove(ctx, m)
-}
-
-// awaitRemovable gives the others a moment to be heard from. A leader that was
-// elected just now, as it is to remove its predecessor, has only their old beats.
-func (s *Service) awaitRemovable(ctx context.Context, m cluster.Main) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	err := s.Node.CanRemove(m)
-	for ; err != nil && ctx.Err() == nil; err = s.Node.CanRemove(m) {
-		cluster.Sleep(ctx, 20*time.Millisecond)
-	}
-	return err
 }
 
 // leaveToHeir sends a request to remove the leader on to its successor.

@@ -84,3 +84,27 @@ func (s *Service) AnswerAdoption(_ context.Context, c *api.Change, item inbox.It
 	}
 	return nil
 }
+
+// Found is a session that a machine's journal has, and the backup did not.
+type Found struct {
+	ID       string      `json:"id"`
+	PersonID string      `json:"person_id"`
+	Command  []string    `json:"command"`
+	Status   link.Status `json:"-"`
+}
+
+// Adopt records sessions as their machine's journal has them. None is ever
+// pending, so the machine gets no order, and no secret, by claiming one.
+func (s *Service) Adopt(ctx context.Context, tx *authority.Tx, l *machines.Link, found []Found) error {
+	if len(found) == 0 {
+		return nil
+	}
+	tx.Queue(`INSERT INTO sessions (id, person_id, machine_id, command, dir, restart, max_restarts, time_limit_seconds, grace_seconds, state, attempt, sent_in)
+		SELECT id, person_id, $2, coalesce(command, '{(adopted)}'), '', 'never', 0, 0, $3, 'running', 0, ''
+		FROM json_to_recordset($1) AS f (id text, person_id text, command text[])`, found, l.Machine.ID, defaultGraceSeconds)
+	events := make([]link.Event, len(found))
+	for i, f := range found {
+		events[i] = link.Event{Session: f.ID, Status: f.Status}
+	}
+	return s.record(ctx, tx, l, events)
+}

@@ -87,10 +87,7 @@ func (s *Service) sendAll(ctx context.Context, term *authority.Term, l *machines
 	if err != nil || len(forgotten) == 0 {
 		return err
 	}
-	return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-		tx.Queue(`UPDATE sessions s SET forgotten = true, worktree_kept = f.kept FROM unnest($1::text[], $2::text[]) f (id, kept) WHERE s.id = f.id`, forgotten, kept)
-		return nil
-	})
+	return term.Exec(ctx, `UPDATE sessions s SET forgotten = true, worktree_kept = f.kept FROM unnest($1::text[], $2::text[]) f (id, kept) WHERE s.id = f.id`, forgotten, kept)
 }
 
 // takeOrders writes the rows that it returns, which also settles them: a commit

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/regent/regent/authority"
@@ -119,9 +118,7 @@ func storable(status link.Status) link.Status {
 	return status
 }
 
-func storableText(text string) string {
-	return fmt.Sprintf("%.10000s", strings.ReplaceAll(text, "\x00", ""))
-}
+func storableText(text string) string { return authority.Storable(text, 10_000) }
 
 func (s *Service) save(tx *authority.Tx, session Session, backoff time.Duration) {
 	tx.Queue(`UPDATE sessions SET state = $2, attempt = $3, short_runs = $4, exit_code = $5, error = $6, started_at = $7, ended_at = $8,

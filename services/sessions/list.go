@@ -1,9 +1,7 @@
 package sessions
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strconv"
 
@@ -22,9 +20,9 @@ type filter struct {
 }
 
 func (s *Service) list(ctx context.Context, c *api.Call, in filter) (api.List[Session], error) {
-	before, err := strconv.ParseInt(cmp.Or(in.Cursor, strconv.Itoa(math.MaxInt64)), 10, 64)
+	before, err := in.Before()
 	if err != nil {
-		return api.List[Session]{}, api.Invalid("cursor must be the next_cursor of an earlier page")
+		return api.List[Session]{}, err
 	}
 	unreachable := []string{}
 	if in.State != "" && !link.State(in.State).Final() || in.AgentState != "" {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/regent/regent/broker/link"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 )
 
@@ -65,10 +66,7 @@ func (s *Service) output(ctx context.Context, c *api.Call, in outputRequest) (li
 		out.Ended = len(out.Data) == 0
 	case out.Ended && session.Restart != Never: // only this attempt has
 		out.Ended = false
-		select {
-		case <-time.After(min(time.Duration(in.Wait)*time.Second, betweenAttempts)):
-		case <-ctx.Done():
-		}
+		cluster.Sleep(ctx, min(time.Duration(in.Wait)*time.Second, betweenAttempts))
 	}
 	return out, nil
 }

@@ -55,10 +55,7 @@ func QuorumWatcher(node *cluster.Node, db *authority.DB) authority.Worker {
 				}
 				shown = message
 			}
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-			}
+			cluster.Sleep(ctx, time.Second)
 		}
 		return nil
 	}}

@@ -33,12 +33,7 @@ type rotationRef struct {
 }
 
 func (s *Service) requestRotation(ctx context.Context, c *api.Change, _ api.None) (Rotation, error) {
-	c.Tx.Wake(func() {
-		select {
-		case s.requested <- struct{}{}:
-		default:
-		}
-	})
+	c.Tx.Wake(s.requested.Ring)
 	r, err := authority.One[Rotation](ctx, c.Tx, `INSERT INTO key_rotations DEFAULT VALUES RETURNING `+rotationColumns)
 	c.Subject = strconv.FormatInt(r.ID, 10)
 	return r, err
@@ -70,10 +65,7 @@ func (s *Service) Rotator() authority.Worker {
 		if failure == nil || errors.Is(failure, cluster.ErrDeposed) { // a handover is no problem
 			return nil
 		}
-		return errors.Join(failure, term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-			tx.Queue(`UPDATE key_rotations SET problem = $2 WHERE id = ANY($1) AND finished_at IS NULL`, open, failure.Error())
-			return nil
-		}))
+		return errors.Join(failure, term.Exec(ctx, `UPDATE key_rotations SET problem = $2 WHERE id = ANY($1) AND finished_at IS NULL`, open, failure.Error()))
 	}}
 }
 
@@ -112,4 +104,17 @@ func (s *Service) changeKey(ctx context.Context, term *authority.Term, open []in
 
 func (s *Service) entry(action string) authority.Entry {
 	return authority.Entry{Actor: "main " + s.node.Self().Name, Action: action, Subject: s.keys.Current()}
+}
+
+const newestKeySQL = `(SELECT key FROM key_rotations WHERE key IS NOT NULL ORDER BY id DESC LIMIT 1)`
+
+// NewestKey returns the ID of the master key that the latest rotation made, or
+// nothing if there has been none.
+func NewestKey(ctx context.Context, q authority.Querier) (string, error) {
+	return authority.Value[string](ctx, q, `SELECT coalesce(`+newestKeySQL+`, '')`)
+}
+
+// noteKey keeps NewestKey true when a restore changes the key.
+func noteKey(tx *authority.Tx, id string) {
+	tx.Queue(`INSERT INTO key_rotations (key, finished_at) SELECT $1, now() WHERE `+newestKeySQL+` <> $1`, id)
 }

@@ -1,6 +1,20 @@
+// Package vault keeps values that can be written and never read back.
+//
+// A secret is granted to projects, and reaches their sessions as an environment
+// value. A credential is for Regent's own use, and lives in a table that no
+// grant can refer to. Each is sealed under the master key and bound to its row,
+// so a value copied to another row does not open.
+//
+// A rotation is first a row. The leader then puts a new key in use, and re-seals
+// what the older ones hold, in every table, a batch at a time:
+//
+//	requested -> resealing -> finished
+//
+// Each step finds its work in the database, so any leader can carry on.
 package vault
 
 import (
+	"embed"
 	"net/http"
 
 	"github.com/regent/regent/authority"
@@ -8,17 +22,22 @@ import (
 	"github.com/regent/regent/services/api"
 )
 
+// Migrations holds the tables of secrets, grants, credentials and rotations.
+//
+//go:embed *.sql
+var Migrations embed.FS
+
 // Service serves secrets and, on the leader, rotates the master key.
 type Service struct {
 	node      *cluster.Node
 	keys      *cluster.Keyring
 	db        *authority.DB
-	requested chan struct{} // wakes the Rotator
+	requested authority.Bell // wakes the Rotator
 }
 
 // NewService returns a main's vault.
 func NewService(node *cluster.Node, db *authority.DB) *Service {
-	return &Service{node: node, keys: node.Keys(), db: db, requested: make(chan struct{}, 1)}
+	return &Service{node: node, keys: node.Keys(), db: db, requested: authority.NewBell()}
 }
 
 // Routes returns the service's rows of the route table.

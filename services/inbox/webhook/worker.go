@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/inbox"
 )
@@ -74,10 +75,7 @@ func (s *Service) drain(ctx context.Context, term *authority.Term, name api.Name
 		if err == nil && wait <= 0 {
 			err = s.attempt(term.Context(), term, name) // once begun it is seen through
 		} else if err == nil {
-			select {
-			case <-time.After(lookPause):
-			case <-ctx.Done():
-			}
+			cluster.Sleep(ctx, lookPause)
 			select {
 			case <-time.After(min(wait-lookPause, lookAgain)):
 			case <-changed:
@@ -120,7 +118,7 @@ func (s *Service) attempt(ctx context.Context, term *authority.Term, name api.Na
 func settle(ctx context.Context, tx *authority.Tx, d Delivery, failure error) error {
 	state, text := "delivered", ""
 	if failure != nil {
-		state, text = "pending", fmt.Sprintf("%.300s", failure)
+		state, text = "pending", authority.Storable(failure.Error(), 300)
 		if d.Attempts >= maxAttempts {
 			state = "failed"
 		}

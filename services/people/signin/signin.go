@@ -12,6 +12,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"encoding/hex"
+	"errors"
 	"net/http"
 	"time"
 
@@ -122,13 +123,10 @@ func (s *Service) verify(ctx context.Context, c *api.Change, in Proof) (none api
 
 // Pruner forgets what has expired. Nothing depends on when it does.
 func Pruner() authority.Worker {
-	const batch = 5000 // a takeover waits for this transaction
-	return authority.Worker{Name: "expired sign-in state", Every: time.Minute, Pass: func(ctx context.Context, term *authority.Term) error {
-		return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-			for _, table := range []string{"throttles", "spent_challenges", "pairings", "links", "tokens"} {
-				tx.Queue(`DELETE FROM `+table+` WHERE ctid = ANY (ARRAY(SELECT ctid FROM `+table+` WHERE expires_at < now() LIMIT $1 FOR UPDATE SKIP LOCKED))`, batch)
-			}
-			return nil
-		})
+	return authority.Worker{Name: "expired sign-in state", Every: time.Minute, Pass: func(ctx context.Context, term *authority.Term) (err error) {
+		for _, table := range []string{"throttles", "spent_challenges", "pairings", "links", "tokens"} {
+			err = errors.Join(err, term.Prune(ctx, table, `expires_at < now()`))
+		}
+		return err
 	}}
 }

@@ -21,8 +21,8 @@ const (
 	MaxCatchUp = 100
 	// MaxOpen stops a command that hangs from filling its machine with copies.
 	MaxOpen = 500
-	// MaxBackoff caps the doubling wait before a retry.
-	MaxBackoff = time.Hour
+	// maxBackoff caps the doubling wait before a retry.
+	maxBackoff = time.Hour
 )
 
 const outage = "there was no leader, or no machine to run on"
@@ -133,7 +133,7 @@ func (p *planner) review(run Run) {
 		p.record(unknown(run.Slot, run.Attempt+1, p.now))
 	default:
 		backoff := time.Duration(p.BackoffSeconds) * time.Second << (run.Attempt - 1)
-		p.enqueue(run.Slot, run.Attempt+1, p.now.Add(min(backoff, MaxBackoff)))
+		p.enqueue(run.Slot, run.Attempt+1, p.now.Add(min(backoff, maxBackoff)))
 	}
 }
 

@@ -1,6 +1,10 @@
 package cluster
 
-import "sync"
+import (
+	"context"
+	"sync"
+	"time"
+)
 
 // Signal wakes everyone who waits for some state to change. Take Changed
 // before reading that state, and no change is missed. The zero value is ready.
@@ -26,5 +30,15 @@ func (s *Signal) Notify() {
 	if s.next != nil {
 		close(s.next)
 		s.next = nil
+	}
+}
+
+// Sleep waits for d, and reports false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

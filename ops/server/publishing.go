@@ -18,6 +18,7 @@ import (
 	"github.com/regent/regent/publishing/certificates"
 	"github.com/regent/regent/publishing/frontdoor"
 	"github.com/regent/regent/publishing/sites"
+	"github.com/regent/regent/services/inbox"
 	"github.com/regent/regent/services/machines"
 )
 
@@ -112,4 +113,15 @@ func newSites(config Config, node *cluster.Node, db *authority.DB, ledger *dns.L
 		c.DashboardHost = dashboard.Hostname()
 	}
 	return sites.New(c)
+}
+
+const dnsTrouble inbox.Kind = "dns.trouble"
+
+// alertDNS puts what the ledger cannot mend in the inbox, for as long as it lasts.
+func alertDNS(tx *authority.Tx, subject, message string) {
+	if message == "" {
+		dnsTrouble.Clear(tx, subject)
+	} else {
+		dnsTrouble.Alert(tx, inbox.Notice{Key: subject, Subject: subject, Message: message})
+	}
 }

@@ -1,0 +1,49 @@
+package authority
+
+import (
+	"context"
+	"time"
+
+	"github.com/regent/regent/cluster"
+)
+
+const (
+	// markEvery is the window in which lost commits can go unnoticed.
+	markEvery = 500 * time.Millisecond
+	// markTimeout is how long a silent database keeps its leader. It is above
+	// the pauses of a busy one.
+	markTimeout = 5 * time.Second
+	// markTries rides out a dropped connection, but not a database that is gone.
+	markTries = 3
+)
+
+// keepMark raises the high-water mark until the term ends, and ends the term
+// when it cannot. So a leader is always one that has just written.
+func (t *Term) keepMark() {
+	ctx := t.Context()
+	for failures := 0; cluster.Sleep(ctx, markEvery); {
+		began := time.Now()
+		err := t.raiseMark(ctx)
+		if err == nil {
+			failures = 0
+		} else if failures++; failures == markTries || time.Since(began) >= markTimeout {
+			t.lease.End(err)
+		}
+	}
+}
+
+func (t *Term) raiseMark(ctx context.Context) error {
+	var mark uint64
+	err := t.write(ctx, t.db.control, markTimeout, func(ctx context.Context, tx *Tx) (err error) {
+		mark, err = Value[uint64](ctx, tx, `UPDATE authority SET mark = mark + 1, marked_at = now() RETURNING mark`)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	t.mark.Store(mark)
+	// Raft declines during a handover, and a Raft that is really lost ends the
+	// lease by itself. Either way the next mark covers this one.
+	_ = t.lease.Record(ctx, cluster.Mark{Database: t.database, Count: mark})
+	return nil
+}
