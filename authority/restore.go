@@ -99,7 +99,7 @@ func (r Restore) load(ctx context.Context, tx *Tx) error {
 		if err := tx.script(ctx, `TRUNCATE `+quote(table.Name)); err != nil {
 			return err
 		}
-		if _, err := tx.conn.Conn().PgConn().CopyFrom(ctx, r.Rows(table), `COPY `+table.columnList()+` FROM STDIN (FORMAT binary, FREEZE)`); err != nil {
+		if _, err := tx.conn.Conn().PgConn().CopyFrom(ctx, r.Rows(table), `COPY `+quote(table.Name)+` (`+table.columnList()+`) FROM STDIN (FORMAT binary, FREEZE)`); err != nil {
 			return fmt.Errorf("load table %s: %w", table.Name, err)
 		}
 	}

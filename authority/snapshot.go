@@ -3,8 +3,6 @@ package authority
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -38,7 +36,7 @@ func (t Table) columnList() string {
 	for i, name := range t.Columns {
 		quoted[i] = quote(name)
 	}
-	return quote(t.Name) + " (" + strings.Join(quoted, ", ") + ")"
+	return strings.Join(quoted, ", ")
 }
 
 // Snapshot is the whole database at one instant. It holds up no write.
@@ -49,9 +47,8 @@ type Snapshot struct {
 
 // Snapshot calls fn with the database as it is now. It has no deadline but ctx's.
 func (t *Term) Snapshot(ctx context.Context, fn func(*Snapshot) error) error {
-	tx := &Tx{db: t.db, pool: t.db.pool, queued: &pgx.Batch{}}
+	tx := t.db.reading()
 	defer tx.close(ctx)
-	tx.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 	tx.Queue(patientSQL)
 	a := t.Authority()
 	contents, err := One[Contents](ctx, tx, `SELECT schema_version AS schema,
@@ -69,18 +66,15 @@ func (t *Term) Snapshot(ctx context.Context, fn func(*Snapshot) error) error {
 	return fn(&Snapshot{contents, tx})
 }
 
+func (db *DB) reading() *Tx {
+	tx := &Tx{db: db, pool: db.pool, queued: &pgx.Batch{}}
+	tx.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+	return tx
+}
+
 func tables(ctx context.Context, tx *Tx) ([]Table, error) {
 	return All[Table](ctx, tx, `SELECT c.relname::text AS name, array_agg(a.attname::text ORDER BY a.attnum) AS columns,
 			array_agg(a.atttypid::regtype::text ORDER BY a.attnum) AS types
 		FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
 		WHERE c.relkind = 'r' AND c.relnamespace = `+ownSchema+` GROUP BY c.relname ORDER BY c.relname`)
-}
-
-// Copy writes a table in PostgreSQL's binary COPY format, and counts its rows.
-func (s *Snapshot) Copy(ctx context.Context, table Table, w io.Writer) (int64, error) {
-	tag, err := s.tx.conn.Conn().PgConn().CopyTo(ctx, w, `COPY `+table.columnList()+` TO STDOUT (FORMAT binary)`)
-	if err != nil {
-		return 0, fmt.Errorf("copy table %s: %w", table.Name, err)
-	}
-	return tag.RowsAffected(), nil
 }
