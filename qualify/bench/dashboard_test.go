@@ -20,7 +20,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/authority/postgres/postgrestest"
-	"github.com/regent/regent/ops/client"
 	"github.com/regent/regent/ops/regenttest"
 	"github.com/regent/regent/qualify/rig"
 	"github.com/regent/regent/services/api"
@@ -52,15 +51,13 @@ func BenchmarkDashboard(b *testing.B) {
 
 // dashboard is a cluster with data, whose member's queries are counted.
 type dashboard struct {
-	b              *testing.B
-	browser        *http.Client
-	login          string
+	user
 	leader, member *rig.Main
 	queries        atomic.Int64
 }
 
 func startDashboard(b *testing.B, machines int) *dashboard {
-	d, database := &dashboard{b: b}, postgrestest.URL(b)
+	d, database := &dashboard{user: user{b: b}}, postgrestest.URL(b)
 	counted := d.countQueries(database)
 	c := regenttest.Start(b, regenttest.Options{Mains: 2, DatabaseURL: database, Prepare: func(m *rig.Main) {
 		if m.Name == "b" {
@@ -68,43 +65,18 @@ func startDashboard(b *testing.B, machines int) *dashboard {
 		}
 	}})
 	c.MustRegent("cluster", "handover", "a")
-	d.leader, d.login = c.Leader(), c.SignUp("someone", api.Owner).Token
-	for n := range machines {
-		c.Simulate(fmt.Sprint("m", n+1))
-	}
-	c.Tamper(fmt.Sprintf(`
-		UPDATE machines SET labels = '{"os": "linux"}', away = true, offline_since = now();
-		INSERT INTO projects SELECT 'p' || n, now() FROM generate_series(0, 4) n;
-		INSERT INTO sessions (id, person_id, machine_id, project, command, dir, restart, max_restarts, time_limit_seconds, grace_seconds, state, started_at, ended_at)
-		SELECT 's' || n, (SELECT min(id) FROM people), m.id, 'p' || n %% 5, ARRAY['make', 'job-' || n], '', 'never', 0, 0, 10,
-			CASE WHEN n %% 100 = 0 THEN 'running' WHEN n %% 7 = 0 THEN 'failed' ELSE 'exited' END, now(), CASE WHEN n %% 100 > 0 THEN now() END
-		FROM generate_series(1, %[1]d * 200) n JOIN machines m ON m.name = 'm' || 1 + n / 3 %% %[1]d ORDER BY n;
-		INSERT INTO audit (generation, epoch, actor, address, action, subject, refusal)
-		SELECT 1, 1, 'person' || n %% 20, '127.0.0.1', (ARRAY['session.create', 'session.stop', 'secret.set'])[1 + n %% 3], 's' || n, CASE WHEN n %% 37 = 0 THEN 'forbidden' ELSE '' END
-		FROM generate_series(1, %[1]d * 2000) n;
-		ANALYZE`, machines))
+	d.leader, d.user = c.Leader(), newUser(b, c, c.SignUp("someone", api.Owner).Token)
+	fillHistory(c, machines, 200*machines, 2000*machines)
 	for n := range 5 {
 		c.MustRegent("schedule", "create", fmt.Sprint("s", n), "--cron", "@yearly", "--machine", "m1", "--", "true")
 	}
-	trust, err := client.Trust(c.CAFile())
-	require.NoError(b, err)
-	d.browser = &http.Client{Transport: &http.Transport{TLSClientConfig: trust}}
 	return d
 }
 
 func (d *dashboard) load(m *rig.Main, page string) time.Duration {
-	r, err := http.NewRequestWithContext(d.b.Context(), http.MethodGet, m.URL()+page, nil)
-	require.NoError(d.b, err)
-	r.Header.Set("Cookie", "__Host-"+string(api.LoginCookie)+"="+d.login)
 	began := time.Now()
-	reply, err := d.browser.Do(r)
-	require.NoError(d.b, err)
-	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
-	took := time.Since(began)
-	require.NoError(d.b, err)
-	require.True(d.b, reply.StatusCode == http.StatusOK && reply.Request == r, "%s: %s", page, body)
-	return took
+	d.fetch(m, http.MethodGet, page, "", d.asBrowser)
+	return time.Since(began)
 }
 
 // queriesOf takes the least of several counts, since the member's own work adds to some.
