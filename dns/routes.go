@@ -72,14 +72,14 @@ func (l *Ledger) addZone(ctx context.Context, c *api.Change, in NewZone) (Zone, 
 	return zone, told(err)
 }
 
-func listZones(ctx context.Context, c *api.Call, page api.Page) (api.List[Zone], error) {
-	zones, err := authority.All[Zone](ctx, c.DB, `SELECT * FROM dns_zones WHERE name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
+func listZones(ctx context.Context, c *api.Call, in api.Search) (api.List[Zone], error) {
+	zones, err := authority.All[Zone](ctx, c.DB, `SELECT * FROM dns_zones WHERE name > $1 AND strpos(name, $3) > 0 ORDER BY name LIMIT $2`, in.Cursor, in.Fetch(), in.Contains)
 	for i, zone := range zones {
 		if zone.PausedUntil != nil && zone.PausedUntil.Before(now()) {
 			zones[i].PausedUntil = nil
 		}
 	}
-	return api.NewList(zones, page, func(z Zone) string { return string(z.Name) }), err
+	return api.NewList(zones, in.Page, func(z Zone) string { return string(z.Name) }), err
 }
 
 func (l *Ledger) removeZone(ctx context.Context, c *api.Change, in zoneRef) (Zone, error) {

@@ -81,7 +81,7 @@ func changeWhole(c *api.Change, in Request, fn func(Key) (Record, error)) (Recor
 }
 
 type recordFilter struct {
-	api.Page
+	api.Search
 	Zone string `param:"zone" json:"-"`
 	Name string `param:"name" json:"-"`
 }
@@ -100,8 +100,8 @@ func (l *Ledger) listRecords(ctx context.Context, c *api.Call, in recordFilter) 
 		}
 	}
 	after := append(strings.SplitN(in.Cursor, " ", 3), "", "")
-	records, err := l.read(ctx, c.DB, `(name, type, text) > ($1, $2, $3) AND $4 IN ('', zone) AND $5 IN ('', name) ORDER BY name, type, text LIMIT $6`,
-		after[0], after[1], after[2], zone.Name, name, in.Fetch())
+	records, err := l.read(ctx, c.DB, `(name, type, text) > ($1, $2, $3) AND $4 IN ('', zone) AND $5 IN ('', name) AND strpos(name, $7) > 0 ORDER BY name, type, text LIMIT $6`,
+		after[0], after[1], after[2], zone.Name, name, in.Fetch(), in.Contains)
 	if err == nil {
 		err = l.schedule(ctx, records)
 	}

@@ -42,7 +42,7 @@ func createToken(v *visit) error {
 func revokeCredential(kind people.Kind) page {
 	return func(v *visit) error {
 		id, back := v.param("id"), nearby(v.r.URL.Query().Get("next"))
-		all := load[api.List[people.Credential]](v, fmt.Sprintf("/%ss?limit=1000&everyone=%t", kind, v.sees(api.Owner)))
+		all := load[api.List[people.Credential]](v, with(fmt.Sprintf("/%ss?everyone=%t", kind, v.sees(api.Owner)), "id", id))
 		c := find(all.Items, func(c people.Credential) bool { return c.ID == id })
 		return v.ask(form{
 			Title: fmt.Sprintf("Revoke the %s “%s”?", kind, cmp.Or(c.Name, id)), Verb: "Revoke", Back: back, Danger: true,

@@ -61,7 +61,7 @@ func (v *visit) things(typed string) (all []destination) {
 		for _, thing := range load[api.List[struct {
 			Name     string `json:"name"`
 			Hostname string `json:"hostname"`
-		}]](v, "/"+kind+"s?limit=1000").Items {
+		}]](v, with("/"+kind+"s?limit=200", "contains", typed)).Items {
 			name := cmp.Or(thing.Name, thing.Hostname)
 			all = append(all, destination{name, kind, choose(kind == "project", with("/sessions", "project", name), path(kind+"s", name))})
 		}

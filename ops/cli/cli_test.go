@@ -74,6 +74,8 @@ func TestADayAtTheCommandLine(t *testing.T) {
 	assert.Len(t, strings.Split(list, "\n"), 2)
 	assert.NotContains(t, list, "\x1b")
 	assert.Contains(t, c.MustRegent("__complete", "session", "stop", ""), id)
+	c.Tamper(`INSERT INTO projects SELECT 'p' || n, now() FROM generate_series(1, 300) n`)
+	assert.Regexp(t, "^web\n:", c.MustRegent("__complete", "project", "show", "w"), "a name beyond the first page")
 
 	c.MustRegent("session", "stop", id)
 	c.AwaitSession(id, "exited")

@@ -16,7 +16,7 @@ import (
 	"github.com/regent/regent/services/timeline"
 )
 
-var completeMain = complete(func(ctx context.Context, c *client.Client) (names []string) {
+var completeMain = complete(func(ctx context.Context, c *client.Client, _ string) (names []string) {
 	status, _ := c.Status(ctx)
 	for _, m := range status.Mains {
 		names = append(names, m.Name)

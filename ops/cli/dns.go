@@ -16,18 +16,7 @@ import (
 	"github.com/regent/regent/services/api"
 )
 
-var completeZone = completeDNS("zones")
-
-// completeDNS offers the names in one of the lists under /dns.
-func completeDNS(list string) cobra.CompletionFunc {
-	return complete(func(ctx context.Context, c *client.Client) (names []string) {
-		page, _ := client.List[struct{ Name string }](ctx, c, client.Path("dns", list), nil, 200)
-		for _, item := range page.Items {
-			names = append(names, item.Name)
-		}
-		return slices.Compact(names)
-	})
-}
+var completeZone = completeFrom("dns/zones", "name")
 
 func (a *app) dns() *cobra.Command {
 	cmd := noun("dns", "Publish DNS records, and change only Regent's own",

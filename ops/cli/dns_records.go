@@ -19,7 +19,7 @@ import (
 func completeRecord(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	switch len(args) {
 	case 0:
-		return completeDNS("records")(cmd, args, typed)
+		return completeFrom("dns/records", "name")(cmd, args, typed)
 	case 1:
 		return []string{"A", "AAAA", "CNAME", "TXT"}, cobra.ShellCompDirectiveNoFileComp
 	}

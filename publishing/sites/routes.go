@@ -54,14 +54,14 @@ func ParseHostname(text string) (record.Name, error) {
 	return name, nil
 }
 
-func (s *Service) list(ctx context.Context, c *api.Call, page api.Page) (api.List[Site], error) {
-	rows, err := authority.All[row](ctx, c.DB, `SELECT * FROM sites WHERE hostname > $1 AND $3 IN ('', person_id) ORDER BY hostname LIMIT $2`,
-		page.Cursor, page.Fetch(), c.Caller.SeesOnly())
+func (s *Service) list(ctx context.Context, c *api.Call, in api.Search) (api.List[Site], error) {
+	rows, err := authority.All[row](ctx, c.DB, `SELECT * FROM sites WHERE hostname > $1 AND strpos(hostname, $4) > 0 AND $3 IN ('', person_id) ORDER BY hostname LIMIT $2`,
+		in.Cursor, in.Fetch(), c.Caller.SeesOnly(), in.Contains)
 	if err != nil {
 		return api.List[Site]{}, err
 	}
 	sites, err := s.show(ctx, c.DB, rows...)
-	return api.NewList(sites, page, func(site Site) string { return string(site.Hostname) }), err
+	return api.NewList(sites, in.Page, func(site Site) string { return string(site.Hostname) }), err
 }
 
 func (s *Service) get(ctx context.Context, c *api.Call, in ref) (Site, error) {

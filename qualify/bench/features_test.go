@@ -50,7 +50,7 @@ func BenchmarkFeatures(b *testing.B) {
 					}
 				}
 				growth := float64(printed[1]) / float64(max(printed[0], 1))
-				if u.name == "doctor" { // which examines everything, and prints little
+				if u.name == "doctor" || u.name == "dns: plan" { // which examine everything, and print little
 					growth = 10
 				}
 				cell = judge(b, times, max(2, 1.25*growth))
@@ -61,13 +61,16 @@ func BenchmarkFeatures(b *testing.B) {
 	}
 }
 
+// judge wants the fastest trials to miss too, since the workers that a change wakes delay some.
 func judge(b *testing.B, times [2]series, limit float64) string {
 	slices.Sort(times[0])
 	slices.Sort(times[1])
 	usual, large := times[0].median(), times[1].median()
-	ratio := float64(large) / float64(usual)
-	cell := fmt.Sprintf("%6.1f %6.1f %5.2f", usual.Seconds()*1000, large.Seconds()*1000, ratio)
-	if ratio > limit && large-usual > noise {
+	misses := func(usual, large time.Duration) bool {
+		return float64(large) > limit*float64(usual) && large-usual > noise
+	}
+	cell := fmt.Sprintf("%6.1f %6.1f %5.2f", usual.Seconds()*1000, large.Seconds()*1000, float64(large)/float64(usual))
+	if misses(usual, large) && misses(times[0][0], times[1][0]) {
 		b.Fail()
 		return cell + " MISSED"
 	}

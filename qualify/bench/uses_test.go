@@ -14,8 +14,9 @@ var uses = []struct{ name, api, cli, page string }{
 	{"cluster: overview", "GET /session-counts && GET /machine-counts", "", "/"},
 	{"cluster: overview as operator", "GET /session-counts && GET /machine-counts", "", "/"},
 	{"doctor", "", "doctor", ""},
-	{"search: a machine", "", "__complete machine show m99", "/jump?q=m99"},
+	{"search: a machine", "GET /machines?contains=m99", "__complete machine show m99", "/jump?q=m99"},
 	{"search: a session", "", "__complete session show s", "/jump?q=job-99"},
+	{"search: one letter", "", "__complete schedule show c", "/jump?q=c"},
 
 	{"machines: list", "GET /machines", "machine list", "/machines"},
 	{"machines: show", "GET /machines/m#", "machine show m#", "/machines/m#"},
@@ -93,6 +94,7 @@ var uses = []struct{ name, api, cli, page string }{
 	{"audit: filtered", "GET /audit?actor=person1&outcome=refused", "audit list --actor person1 --outcome refused", "/audit?actor=person1&outcome=refused"},
 	{"backups: list", "GET /backups", "backup list", "/backups"},
 	{"backups: targets", "GET /backup-targets", "backup targets", ""},
+	{"machines: revoke", "POST /machines/m#/revoke", "machine revoke m#", "/machines/m#/revoke "},
 
 	{"sites: list", "GET /sites", "site list", "/sites"},
 	{"sites: show", "GET /sites/s#.example.test", "site show s#.example.test", "/sites/s#.example.test"},
@@ -107,7 +109,6 @@ var uses = []struct{ name, api, cli, page string }{
 	{"sites: retarget", `PUT /sites/s#.example.test {"machine":"real","port":$PORT,"allow":["127.0.0.2"]}`,
 		"site retarget s#.example.test --allow 127.0.0.2 --detach", "/sites/s#.example.test/edit machine=real&port=$PORT&allow=127.0.0.2"},
 	{"sites: unpublish", "DELETE /sites/new#.example.test", "unpublish new#.example.test --detach", "/sites/new#.example.test/unpublish "},
-	{"machines: revoke", "POST /machines/m#/revoke", "machine revoke m#", "/machines/m#/revoke "},
 }
 
 func ten(format, between string) string {

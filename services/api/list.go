@@ -29,6 +29,12 @@ func (p Page) Before() (int64, error) {
 	return serial, nil
 }
 
+// Search is Page for a list by name, which can be narrowed to the names that contain a text.
+type Search struct {
+	Page
+	Contains Name `param:"contains" json:"-"`
+}
+
 // List is one page. Next is the cursor of the following one, if there is one.
 type List[T any] struct {
 	Items []T    `json:"items"`

@@ -24,4 +24,5 @@ CREATE TABLE inbox (
 );
 CREATE UNIQUE INDEX ON inbox (kind, key) WHERE cleared_at IS NULL;
 CREATE INDEX ON inbox (state, serial);
+CREATE INDEX ON inbox (subject, serial);
 CREATE INDEX ON inbox (cleared_at);

@@ -102,12 +102,12 @@ func (s *Service) Routes() []api.Route {
 	}
 }
 
-func (s *Service) list(ctx context.Context, c *api.Call, page api.Page) (api.List[Machine], error) {
-	rows, err := authority.All[Machine](ctx, c.DB, `SELECT `+columns+` FROM machines WHERE name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
+func (s *Service) list(ctx context.Context, c *api.Call, in api.Search) (api.List[Machine], error) {
+	rows, err := authority.All[Machine](ctx, c.DB, `SELECT `+columns+` FROM machines WHERE name > $1 AND strpos(name, $3) > 0 ORDER BY name LIMIT $2`, in.Cursor, in.Fetch(), in.Contains)
 	for i, m := range rows {
 		rows[i] = s.live(m)
 	}
-	return api.NewList(rows, page, func(m Machine) string { return string(m.Name) }), err
+	return api.NewList(rows, in.Page, func(m Machine) string { return string(m.Name) }), err
 }
 
 func (s *Service) show(ctx context.Context, c *api.Call, in ref) (Machine, error) {

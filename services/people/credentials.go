@@ -96,7 +96,8 @@ func (s *Service) createToken(ctx context.Context, c *api.Change, in NewToken) (
 
 type credentialFilter struct {
 	api.Page
-	Everyone bool `param:"everyone" json:"-"`
+	Everyone bool     `param:"everyone" json:"-"`
+	ID       api.Name `param:"id" json:"-"`
 }
 
 func (k Kind) list(ctx context.Context, c *api.Call, in credentialFilter) (api.List[Credential], error) {
@@ -104,8 +105,8 @@ func (k Kind) list(ctx context.Context, c *api.Call, in credentialFilter) (api.L
 		return api.List[Credential]{}, api.Forbidden("only an owner sees everyone's %ss", k)
 	}
 	rows, err := authority.All[Credential](ctx, c.DB, `SELECT `+credentialColumns+`, c.id = $4 AS current FROM tokens c JOIN people p ON p.id = person_id
-		WHERE kind = $1 AND (person_id = $2 OR $3) AND expires_at > now() AND c.id > $5 ORDER BY c.id LIMIT $6`,
-		k, c.Caller.ID, in.Everyone, c.Caller.Credential, in.Cursor, in.Fetch())
+		WHERE kind = $1 AND (person_id = $2 OR $3) AND expires_at > now() AND c.id > $5 AND $7 IN ('', c.id) ORDER BY c.id LIMIT $6`,
+		k, c.Caller.ID, in.Everyone, c.Caller.Credential, in.Cursor, in.Fetch(), in.ID)
 	return api.NewList(rows, in.Page, func(c Credential) string { return c.ID }), err
 }
 

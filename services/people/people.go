@@ -93,9 +93,9 @@ func find(ctx context.Context, q authority.Querier, name api.Name) (Person, erro
 	return person, api.IfMissing(err, api.NotFound("nobody is named %.64q; `regent person list` shows who is here", name))
 }
 
-func list(ctx context.Context, c *api.Call, page api.Page) (api.List[Person], error) {
-	rows, err := authority.All[Person](ctx, c.DB, selectPeople+` AND name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
-	return api.NewList(rows, page, func(p Person) string { return string(p.Name) }), err
+func list(ctx context.Context, c *api.Call, in api.Search) (api.List[Person], error) {
+	rows, err := authority.All[Person](ctx, c.DB, selectPeople+` AND name > $1 AND strpos(name, $3) > 0 ORDER BY name LIMIT $2`, in.Cursor, in.Fetch(), in.Contains)
+	return api.NewList(rows, in.Page, func(p Person) string { return string(p.Name) }), err
 }
 
 func show(ctx context.Context, c *api.Call, in ref) (Person, error) { return find(ctx, c.DB, in.Name) }

@@ -56,9 +56,9 @@ func create(_ context.Context, c *api.Change, in New) (Project, error) {
 	return project, nil
 }
 
-func list(ctx context.Context, c *api.Call, page api.Page) (api.List[Project], error) {
-	rows, err := authority.All[Project](ctx, c.DB, `SELECT `+columns+` FROM projects p WHERE name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
-	return api.NewList(rows, page, func(p Project) string { return string(p.Name) }), err
+func list(ctx context.Context, c *api.Call, in api.Search) (api.List[Project], error) {
+	rows, err := authority.All[Project](ctx, c.DB, `SELECT `+columns+` FROM projects p WHERE name > $1 AND strpos(name, $3) > 0 ORDER BY name LIMIT $2`, in.Cursor, in.Fetch(), in.Contains)
+	return api.NewList(rows, in.Page, func(p Project) string { return string(p.Name) }), err
 }
 
 func show(ctx context.Context, c *api.Call, in ref) (Project, error) {

@@ -8,7 +8,7 @@ import (
 )
 
 type listRequest struct {
-	api.Page
+	api.Search
 	// Order "next" gives one page: the active schedules whose slots come soonest.
 	Order api.Name `param:"order" json:"-" validate:"omitempty,oneof=name next"`
 	// Recent is how many of each one's newest runs to add.
@@ -20,7 +20,7 @@ func list(ctx context.Context, c *api.Call, in listRequest) (api.List[Schedule],
 	if in.Order == "next" {
 		order = `AND state = 'active' AND cursor IS NOT NULL ORDER BY cursor, name`
 	}
-	found, err := read(ctx, c.DB, `name > $1 AND ($2 = '' OR person_id = $2) `+order+` LIMIT $3`, in.Cursor, c.Caller.SeesOnly(), in.Fetch())
+	found, err := read(ctx, c.DB, `name > $1 AND ($2 = '' OR person_id = $2) AND strpos(name, $4) > 0 `+order+` LIMIT $3`, in.Cursor, c.Caller.SeesOnly(), in.Fetch(), in.Contains)
 	page := api.NewList(found, in.Page, func(s Schedule) string { return string(s.Name) })
 	if in.Order == "next" {
 		page.Next = ""

@@ -55,6 +55,7 @@ CREATE INDEX ON sessions (machine_id) WHERE ended_at IS NULL;
 CREATE INDEX ON sessions (person_id, serial);
 CREATE INDEX ON sessions (project, serial);
 CREATE INDEX ON sessions (state, serial);
+CREATE INDEX sessions_agents ON sessions (serial) WHERE agent <> '' AND (ended_at IS NULL OR agent_state = 'recovery_needed');
 CREATE INDEX ON sessions (restart_at) WHERE restart_at IS NOT NULL;
 CREATE INDEX ON sessions (archived_at) WHERE archived_at IS NOT NULL;
 

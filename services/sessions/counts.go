@@ -19,7 +19,9 @@ func (s *Service) counts(ctx context.Context, c *api.Call, _ api.None) (counts C
 	groups, err := authority.All[struct {
 		Session
 		Count int
-	}](ctx, c.DB, `SELECT machine_id, state, `+away+` AS away, count(*) FROM sessions s WHERE ended_at IS NULL AND `+visible+` GROUP BY 1, 2, 3`, c.Caller.SeesOnly())
+	}](ctx, c.DB, `WITH alike AS MATERIALIZED ( -- so that grants are checked once for each group
+			SELECT person_id, project, machine_id, state, `+away+` AS away, count(*) FROM sessions s WHERE ended_at IS NULL GROUP BY 1, 2, 3, 4, 5)
+		SELECT machine_id, state, away, count FROM alike s WHERE `+visible, c.Caller.SeesOnly())
 	for _, group := range groups {
 		switch s.shown(group.Session).State {
 		case Unknown:

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/regent/regent/authority"
 	"github.com/regent/regent/broker/link"
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
@@ -28,9 +29,16 @@ type outputRequest struct {
 
 // Reach returns this main's link to a session's machine, or a problem.
 func (s *Service) Reach(ctx context.Context, session Session) (*link.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, linkWait)
-	defer cancel()
-	l := s.Links.Await(ctx, session.MachineID)
+	l := s.Links.Get(session.MachineID)
+	if l == nil {
+		// Nobody is kept waiting for a machine that has long been off. If that cannot be read, it may be on.
+		off, _ := authority.Value[bool](ctx, s.DB, `SELECT true FROM machines WHERE id = $1 AND offline_since < now() - interval '1 minute'`, session.MachineID)
+		if !off {
+			ctx, cancel := context.WithTimeout(ctx, linkWait)
+			defer cancel()
+			l = s.Links.Await(ctx, session.MachineID)
+		}
+	}
 	if l == nil {
 		return nil, api.Errorf(http.StatusBadGateway, "machine %s, which holds the session, is offline", session.Machine)
 	}

@@ -58,7 +58,7 @@ type namedSetting struct {
 }
 
 type filter struct {
-	api.Page
+	api.Search
 	Project api.Name `param:"project" json:"-"`
 }
 
@@ -135,8 +135,8 @@ func (s *Service) store(ctx context.Context, c *api.Change, secrets []New, onCon
 
 func list(ctx context.Context, c *api.Call, in filter) (api.List[Secret], error) {
 	rows, err := authority.All[Secret](ctx, c.DB, `SELECT `+columns+` FROM secrets s
-		WHERE id > $1 AND ($2 = '' OR id = ANY(ARRAY(SELECT secret FROM secret_grants WHERE project = $2)))
-		ORDER BY id LIMIT $3`, in.Cursor, in.Project, in.Fetch())
+		WHERE id > $1 AND strpos(id, $4) > 0 AND ($2 = '' OR id = ANY(ARRAY(SELECT secret FROM secret_grants WHERE project = $2)))
+		ORDER BY id LIMIT $3`, in.Cursor, in.Project, in.Fetch(), in.Contains)
 	return api.NewList(rows, in.Page, func(s Secret) string { return string(api.NewName(s.Name)) }), err
 }
 

@@ -22,6 +22,7 @@ CREATE TABLE webhook_deliveries (
 );
 CREATE INDEX ON webhook_deliveries (webhook, serial);
 CREATE INDEX ON webhook_deliveries (webhook, next_attempt, serial) WHERE state = 'pending';
+CREATE INDEX ON webhook_deliveries (webhook, serial) WHERE state = 'delivered';
 CREATE INDEX ON webhook_deliveries (created_at);
 
 -- A trigger, so that an item and its deliveries are committed together. The lock

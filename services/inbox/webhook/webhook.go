@@ -129,14 +129,14 @@ func (s *Service) add(ctx context.Context, c *api.Change, in New) (Created, erro
 	return Created{made, "whsec_" + base64.StdEncoding.EncodeToString(to.Key)}, s.Vault.Put(c.Tx, vaultName(in.Name), secrets)
 }
 
-func list(ctx context.Context, c *api.Call, page api.Page) (api.List[Webhook], error) {
+func list(ctx context.Context, c *api.Call, in api.Search) (api.List[Webhook], error) {
 	rows, err := authority.All[Webhook](ctx, c.DB, `SELECT *,
 			(SELECT count(*) FROM webhook_deliveries WHERE webhook = name AND state = 'pending') AS pending,
 			(SELECT finished_at FROM webhook_deliveries WHERE webhook = name AND state = 'delivered' ORDER BY serial DESC LIMIT 1) AS last_delivered_at,
 			coalesce((SELECT last_error FROM webhook_deliveries WHERE webhook = name AND (state = 'delivered' OR last_error <> '')
 				ORDER BY serial DESC LIMIT 1), '') AS last_error
-		FROM webhooks WHERE name > $1 ORDER BY name LIMIT $2`, page.Cursor, page.Fetch())
-	return api.NewList(rows, page, func(w Webhook) string { return string(w.Name) }), err
+		FROM webhooks WHERE name > $1 AND strpos(name, $3) > 0 ORDER BY name LIMIT $2`, in.Cursor, in.Fetch(), in.Contains)
+	return api.NewList(rows, in.Page, func(w Webhook) string { return string(w.Name) }), err
 }
 
 func (s *Service) remove(ctx context.Context, c *api.Change, in ref) (Webhook, error) {
