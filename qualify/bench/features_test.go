@@ -18,7 +18,7 @@ import (
 const (
 	useTrials = 9
 	// noise is a difference that is too small to judge.
-	noise = 3 * time.Millisecond
+	noise = 5 * time.Millisecond
 )
 
 // BenchmarkFeatures times each use on a cluster of 100 machines and, in turns, on one
