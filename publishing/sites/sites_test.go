@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -123,6 +125,17 @@ func TestAnEdgeWithTwoFamiliesAndAPlainPort(t *testing.T) {
 	defer reply.Body.Close()
 	_, tlsPort, _ := net.SplitHostPort(p.Edges[p.Mains[0]])
 	assert.Equal(t, "https://"+app+":"+tlsPort+"/a?b=c", reply.Header.Get("Location"))
+
+	t.Log("a main that reads the routes before it knows its key saves them later, without complaint")
+	main := p.Mains[0]
+	main.Kill()
+	saved := filepath.Join(main.Dir, "edge.json")
+	require.NoError(t, os.RemoveAll(saved))
+	p.Heal()
+	regenttest.Await(t, "the routes are saved", func() bool { _, err := os.Stat(saved); return err == nil })
+	log, err := os.ReadFile(main.Log)
+	require.NoError(t, err)
+	assert.NotContains(t, string(log), "master key")
 }
 
 func TestWhoMayPublishWhat(t *testing.T) {
