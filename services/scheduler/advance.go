@@ -18,7 +18,7 @@ import (
 // dispatch is one transaction's worth of plans being carried out.
 type dispatch struct {
 	*Service
-	ledger
+	planWriter
 	places map[string]placed
 	given  map[string]int // how many of starts go to each machine
 	starts []sessions.Request
@@ -31,7 +31,7 @@ type placed struct {
 
 // advance brings locked schedules up to now. Those that do not fit stay due.
 func (s *Service) advance(ctx context.Context, tx *authority.Tx, entries []*entry, now time.Time) error {
-	d := &dispatch{Service: s, ledger: ledger{tx: tx, now: now}, places: map[string]placed{}, given: map[string]int{}}
+	d := &dispatch{Service: s, planWriter: planWriter{tx: tx, now: now}, places: map[string]placed{}, given: map[string]int{}}
 	for _, e := range entries {
 		if len(d.runs) >= 2*batchSize {
 			break

@@ -83,12 +83,12 @@ func (s *Service) check(ctx context.Context, tx *authority.Tx, e *entry) (place,
 
 // replan writes a person's change, and has the worker plan afresh from it.
 func (s *Service) replan(ctx context.Context, c *api.Change, e *entry, p plan.Plan) (Schedule, error) {
-	l := ledger{tx: c.Tx, now: time.Now()}
-	if e.HeldFor, p.Wake = nil, l.now; e.State != Disabled {
+	w := planWriter{tx: c.Tx, now: time.Now()}
+	if e.HeldFor, p.Wake = nil, w.now; e.State != Disabled {
 		e.Reason = ""
 	}
-	l.record(e, p)
-	if err := l.write(ctx, s.Sessions); err != nil {
+	w.record(e, p)
+	if err := w.write(ctx, s.Sessions); err != nil {
 		return Schedule{}, err
 	}
 	c.Tx.Wake(s.changed.Notify)

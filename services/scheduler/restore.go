@@ -21,14 +21,14 @@ func (s *Service) Activated(ctx context.Context, tx *authority.Tx) error {
 		return err
 	}
 	for batch := range slices.Chunk(entries, batchSize) {
-		l := ledger{tx: tx, now: time.Now()}
+		w := planWriter{tx: tx, now: time.Now()}
 		for _, e := range batch {
 			_ = e.parse() // the worker disables one that cannot be read
 			p := plan.Inherit(e.state(), e.now())
-			e.HeldFor, e.Reason, p.Wake = nil, "", l.now
-			l.record(e, p)
+			e.HeldFor, e.Reason, p.Wake = nil, "", w.now
+			w.record(e, p)
 		}
-		if err := l.write(ctx, s.Sessions); err != nil {
+		if err := w.write(ctx, s.Sessions); err != nil {
 			return err
 		}
 	}

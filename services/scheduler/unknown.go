@@ -98,7 +98,7 @@ func (s *Service) adopt(ctx context.Context, tx *authority.Tx, l *machines.Link,
 		return err
 	}
 	var adopted []sessions.Found
-	runs := ledger{tx: tx, now: time.Now()}
+	runs := planWriter{tx: tx, now: time.Now()}
 	for _, e := range entries {
 		_ = e.parse() // without its command, it is adopted all the same
 		p := plan.Plan{Cursor: e.state().Cursor, Wake: runs.now}
