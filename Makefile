@@ -16,14 +16,18 @@ BENCH ?= .
 RACED ?= ./cluster/... ./authority/... ./broker/... ./publishing/edge ./services/agents/... ./services/sessions ./services/terminals
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
+# One call of a method by its name makes the linker keep them all, which adds a fifth to the
+# binary. This tag leaves out the validator's, and text/template has the only other.
+LEAN = validator_novalidatefn
+
 # As in a release, so that all builds share one cache.
-export GOFLAGS := -trimpath $(shell go env GOFLAGS)
+export GOFLAGS := -trimpath -tags=$(LEAN) $(shell go env GOFLAGS)
 export CGO_ENABLED = 0
 
-.PHONY: generate check-ui check-install build dist demo test test-plain test-raced test-needs lint bench soak runtime
+.PHONY: templates generate check-ui check-install build dist demo test test-plain test-raced test-needs lint bench soak runtime
 
 build: $(NPM)
-	go build -tags xterm -o bin/regent .
+	go build -tags xterm,$(LEAN) -o bin/regent .
 
 dist: $(NPM)
 	rm -rf dist
@@ -60,26 +64,29 @@ test-plain: test-needs build
 
 test-raced: export CGO_ENABLED = 1
 test-raced: test-needs
-	go build -tags xterm -race -ldflags=-w -o bin/race/regent .
+	go build -tags xterm,$(LEAN) -race -ldflags=-w -o bin/race/regent .
 	$(call run_tests,bin/race/regent,$(filter $(raced),$(chosen)),-race)
 
 lint:
 	"$$($(GOLANGCI_LINT))" run $(PACKAGES)
 	"$$($(GOLANGCI_LINT))" run --build-tags controls ./broker ./dns ./qualify/clustertrial
 
-generate:
-	"$$($(TEMPL))" generate -path ui -include-version=false
+templates:
+	for path in ui qualify/clustertrial/timeline; do "$$($(TEMPL))" generate -path $$path -include-version=false || exit; done
+
+generate: templates
 	go test ./ops/cli -run Reference -rewrite
 
 # The committed templates are the generated ones, and the browser's script is typed.
-check-ui: $(NPM)
-	"$$($(TEMPL))" generate -path ui -include-version=false
-	git diff --exit-code -- 'ui/*_templ.go'
+check-ui: templates $(NPM)
+	git diff --exit-code -- '*_templ.go'
 	cd ui && npx tsc
 
+# It runs an installed copy. The kernel maps the linker's own output in larger pieces, which count as resident.
 bench: runtime build
 	@ops/setup/need iproute2 openssh-server openssh-client restic python3
-	ETCD="$$($(ETCD))" CADDY="$$($(CADDY))" NOMAD="$$($(NOMAD))" REGENT_TEST_BINARY="$(CURDIR)/bin/regent" \
+	install -D bin/regent bin/installed/regent
+	ETCD="$$($(ETCD))" CADDY="$$($(CADDY))" NOMAD="$$($(NOMAD))" REGENT_TEST_BINARY="$(CURDIR)/bin/installed/regent" \
 		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 
 soak: runtime build

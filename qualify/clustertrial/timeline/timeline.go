@@ -4,9 +4,8 @@ package timeline
 
 import (
 	"cmp"
-	_ "embed" // the page
+	"context"
 	"fmt"
-	"html/template"
 	"io"
 	"maps"
 	"slices"
@@ -15,9 +14,6 @@ import (
 	"github.com/regent/regent/qualify/clustertrial/history"
 	"github.com/regent/regent/qualify/clustertrial/judge"
 )
-
-//go:embed timeline.html
-var source string
 
 const (
 	tickEvery = 5 * time.Second
@@ -60,11 +56,7 @@ func Draw(w io.Writer, h *history.History, status string, checks []judge.Verdict
 		p.Ticks = p.add(p.Ticks, history.Span{From: at, To: at}, "", fmt.Sprintf("%.0f s", at.Seconds()), "")
 	}
 	p.Groups = []group{{"Leader", p.leaders()}, {"Outages", p.outages()}, {"Faults", p.faults()}}
-	t, err := template.New("").Parse(source)
-	if err != nil {
-		return err
-	}
-	return t.Execute(w, p)
+	return p.html().Render(context.Background(), w)
 }
 
 // add appends as much of a span as is in the window.

@@ -26,11 +26,11 @@ func TestBarsStandWhereThingsHappened(t *testing.T) {
 	var page strings.Builder
 	require.NoError(t, Draw(&page, h, "failed", []judge.Verdict{{Name: "site", Examples: []string{"<script>"}}}))
 	for _, bar := range []string{
-		`left:30.000%;width:20.000%" title="kill of a`,
-		`left:0.000%;width:40.000%" title="epoch 1`,
-		`left:40.000%;width:60.000%" title="epoch 2`,
-		`left:20.000%;width:20.000%" title="no change`,
-		`left:30.000%;width:30.000%" title="&#34;&gt;&lt;script`,
+		`left:30.000%;width:20.000%;" title="kill of a`,
+		`left:0.000%;width:40.000%;" title="epoch 1`,
+		`left:40.000%;width:60.000%;" title="epoch 2`,
+		`left:20.000%;width:20.000%;" title="no change`,
+		`left:30.000%;width:30.000%;" title="&#34;&gt;&lt;script`,
 	} {
 		assert.Contains(t, page.String(), bar)
 	}
