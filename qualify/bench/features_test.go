@@ -39,6 +39,9 @@ func BenchmarkFeatures(b *testing.B) {
 				var printed [2]int
 				for trial := range useTrials {
 					for size, s := range []*stage{usual, large} {
+						if u.name == "machines: revoke" {
+							time.Sleep(40 * time.Millisecond) // a main rests after each, and one cluster would wait that out for both
+						}
 						who, began := s.owner, time.Now()
 						if strings.HasSuffix(u.name, "as operator") {
 							who = s.operator
