@@ -18,7 +18,8 @@ import (
 )
 
 // BenchmarkFence commits two inserts through a term, each in a transaction of its
-// own, beside the same in a database that has no fence.
+// own, beside the same in a database that has no fence. It also reports the rate
+// when writes that arrive together share a fence and a commit, as the API's do.
 func BenchmarkFence(b *testing.B) {
 	const (
 		table  = `CREATE TABLE notes (id text PRIMARY KEY, at timestamptz NOT NULL DEFAULT now())`
@@ -37,13 +38,13 @@ func BenchmarkFence(b *testing.B) {
 	})
 	term, err := (<-terms).Term(b.Context())
 	require.NoError(b, err)
-	fenced := func(ctx context.Context) error {
-		return term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
-			tx.Queue(insert, api.NewID())
-			tx.Queue(insert, api.NewID())
-			return nil
-		})
+	inserts := func(_ context.Context, tx *authority.Tx) error {
+		tx.Queue(insert, api.NewID())
+		tx.Queue(insert, api.NewID())
+		return nil
 	}
+	fenced := func(ctx context.Context) error { return term.Write(ctx, inserts) }
+	shared := func(ctx context.Context) error { return term.WriteBrief(ctx, inserts) }
 
 	config, err := pgxpool.ParseConfig(postgrestest.URL(b))
 	require.NoError(b, err)
@@ -67,7 +68,7 @@ func BenchmarkFence(b *testing.B) {
 			return float64(inParallel(b, func(int) func(context.Context) error { return write })) / writeRound.Seconds()
 		}
 	}
-	rates := alternate(writeRounds, rate(fenced), rate(unfenced))
-	fmt.Printf("%-62s median %9.0f fenced, %.0f unfenced\n", "transactions a second", rates[0], rates[1])
+	rates := alternate(writeRounds, rate(fenced), rate(unfenced), rate(shared))
+	fmt.Printf("%-62s median %9.0f fenced, %.0f unfenced, %.0f fenced and shared\n", "transactions a second", rates[0], rates[1], rates[2])
 	atMost(b, "transactions: unfenced, over fenced", rates[1], rates[0], 1/0.8)
 }
