@@ -79,7 +79,7 @@ func (l *links) keep(ctx context.Context) error {
 func (l *links) keepOne(ctx context.Context, m link.Main, rosters chan<- link.Roster) {
 	pause := link.Redial()
 	for logged := ""; ctx.Err() == nil; {
-		conn, err := l.dial(ctx, m, false)
+		conn, err := certified(l, m, func(config *tls.Config) (*link.Conn, error) { return dialLink(ctx, m, config) })
 		if err == nil {
 			l.log.Info("linked", "main", m.Name)
 			err = l.serve(ctx, m, conn, rosters)
@@ -98,27 +98,30 @@ func (l *links) keepOne(ctx context.Context, m link.Main, rosters chan<- link.Ro
 	}
 }
 
-// dial falls back on the older certificate, for a main that has yet to learn of
-// the newer.
-func (l *links) dial(ctx context.Context, m link.Main, lane bool) (*link.Conn, error) {
+// certified dials m with the machine's newest certificate. It falls back on the
+// older, for a main that has yet to learn of the newer.
+func certified[T any](l *links, m link.Main, dial func(*tls.Config) (T, error)) (none T, _ error) {
 	pairs, refused := l.store.certified()
 	for _, pair := range pairs {
-		conn, err := l.dialAs(ctx, m, lane, pair)
+		conn, err := dial(tlsTo(m, l.ca, pair))
 		if !errors.Is(err, errRefused) {
 			return conn, err
 		}
 		refused = cmp.Or(refused, err)
 	}
-	return nil, refused
+	return none, refused
 }
 
-func (l *links) dialAs(ctx context.Context, m link.Main, lane bool, pair tls.Certificate) (*link.Conn, error) {
-	if lane {
-		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-		defer cancel()
-		return link.DialLane(ctx, m.Address, tlsTo(m, l.ca, pair), refusal)
-	}
-	dialer := websocket.Dialer{TLSClientConfig: tlsTo(m, l.ca, pair), HandshakeTimeout: dialTimeout, Subprotocols: []string{link.Subprotocol}}
+func (l *links) dialLane(ctx context.Context, m link.Main) (*link.Conn, error) {
+	return link.DialLane(ctx, func(ctx context.Context, header http.Header) (link.Upgraded, error) {
+		return certified(l, m, func(config *tls.Config) (link.Upgraded, error) {
+			return link.Upgrade(ctx, m.Address, config, header, refusal)
+		})
+	})
+}
+
+func dialLink(ctx context.Context, m link.Main, config *tls.Config) (*link.Conn, error) {
+	dialer := websocket.Dialer{TLSClientConfig: config, HandshakeTimeout: dialTimeout, Subprotocols: []string{link.Subprotocol}}
 	ws, reply, err := dialer.DialContext(ctx, "wss://"+m.Address+link.Path, nil)
 	if reply != nil {
 		defer reply.Body.Close()
@@ -134,7 +137,7 @@ func (l *links) dialAs(ctx context.Context, m link.Main, lane bool, pair tls.Cer
 // serve returns why the link ended.
 func (l *links) serve(ctx context.Context, m link.Main, conn *link.Conn, rosters chan<- link.Roster) error {
 	group, ctx := errgroup.WithContext(ctx)
-	lane := func(ctx context.Context) (*link.Conn, error) { return l.dial(ctx, m, true) }
+	lane := func(ctx context.Context) (*link.Conn, error) { return l.dialLane(ctx, m) }
 	group.Go(func() error { return conn.Serve(ctx, l.obey, link.WithLane(lane, l.obey, l.handlers)...) })
 	group.Go(func() error { return link.KeepReporting(ctx, conn, l.vitals.read) })
 	group.Go(func() error {

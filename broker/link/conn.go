@@ -25,7 +25,7 @@ type Conn struct {
 	session *yamux.Session
 	bulk    bulkLane
 	tickets sync.Map // a main's open visits that have no express yet
-	dialer  dialer   // of a broker's lane
+	dial    Dial     // of a broker's lane
 }
 
 // Client makes a link of the broker's end of a WebSocket.

@@ -23,14 +23,11 @@ const (
 var expressRoom = make(chan struct{}, 64)
 
 // express is the broker's end.
-type express struct {
-	io.Writer
-	beneath *Corked
-}
+type express Upgraded
 
 func (e express) Write(p []byte) (n int, err error) {
 	err = e.beneath.Together(len(p), func() (err error) {
-		n, err = e.Writer.Write(p)
+		n, err = e.ReadWriteCloser.Write(p)
 		return err
 	})
 	return n, err
@@ -39,11 +36,9 @@ func (e express) Write(p []byte) (n int, err error) {
 // Close does not wait to say goodbye, as TLS would.
 func (e express) Close() error { return e.beneath.Close() }
 
-func (d dialer) express(ctx context.Context, ticket string) (io.WriteCloser, error) {
-	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
-	defer cancel()
-	conn, beneath, err := d.upgrade(ctx, http.Header{"Upgrade": {ExpressProtocol}, ticketHeader: {ticket}})
-	return express{conn, beneath}, err
+func (d Dial) express(ctx context.Context, ticket string) (io.WriteCloser, error) {
+	conn, err := d(ctx, http.Header{"Upgrade": {ExpressProtocol}, ticketHeader: {ticket}})
+	return express(conn), err
 }
 
 // AcceptExpress answers a request for ExpressProtocol from c's machine, and returns

@@ -30,8 +30,10 @@ func download(t *testing.T, body []byte) (main *Conn, port net.Conn, asked chan 
 	}))
 	t.Cleanup(server.Close)
 	dial := func(ctx context.Context) (*Conn, error) {
-		trust := server.Client().Transport.(*http.Transport).TLSClientConfig
-		return DialLane(ctx, server.Listener.Addr().String(), trust, func(*http.Response) error { return errors.New("refused") })
+		return DialLane(ctx, func(ctx context.Context, header http.Header) (Upgraded, error) {
+			trust := server.Client().Transport.(*http.Transport).TLSClientConfig
+			return Upgrade(ctx, server.Listener.Addr().String(), trust, header, func(*http.Response) error { return errors.New("refused") })
+		})
 	}
 	serve(t, broker, nil, WithLane(dial, nil, []Handler{Reach.Stream(func(ctx context.Context, visit Visit, s *Stream) error {
 		near, far := net.Pipe()

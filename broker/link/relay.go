@@ -53,14 +53,14 @@ func (v Visit) Serve(ctx context.Context, main *Stream, conn net.Conn) {
 
 // answer sends the main all that server says. An express lasts as long as ctx.
 func (v Visit) answer(ctx context.Context, main *Stream, server io.Reader) error {
-	to, tried := io.Writer(main), false
+	to, mayMove := io.Writer(main), main.conn.dial != nil // only a lane can dial
 	err := relayChunks(server, func(chunk []byte, run int) error {
 		binary.BigEndian.PutUint32(chunk, uint32(len(chunk)-chunkHeader))
-		if _, err := to.Write(chunk); err != nil || tried || run < expressAfter {
+		if _, err := to.Write(chunk); err != nil || !mayMove || run < expressAfter {
 			return err
 		}
-		tried = true
-		express, refused := main.conn.dialer.express(ctx, v.Ticket)
+		mayMove = false
+		express, refused := main.conn.dial.express(ctx, v.Ticket)
 		if refused != nil {
 			return nil //nolint:nilerr // the lane will do
 		}

@@ -16,37 +16,42 @@ import (
 // framing and masking would cost a download two more passes over each byte.
 const LaneProtocol = "regent-lane"
 
-// dialer is how a broker reaches one main.
-type dialer struct {
-	address string
-	config  *tls.Config
-	refusal func(*http.Response) error
+// Upgraded is a broker's end of a connection that has left HTTP.
+type Upgraded struct {
+	io.ReadWriteCloser
+	beneath *Corked
 }
 
-// DialLane dials a lane to the main at address. ctx bounds only the dialling.
-// If the main refuses, the error is what refusal makes of its reply.
-func DialLane(ctx context.Context, address string, config *tls.Config, refusal func(*http.Response) error) (*Conn, error) {
-	d := dialer{address, config, refusal}
-	conn, beneath, err := d.upgrade(ctx, http.Header{"Upgrade": {LaneProtocol}})
+// Dial is Upgrade to one main, with the key that the machine has by then: a lane
+// may outlast the one that it was dialled with.
+type Dial func(context.Context, http.Header) (Upgraded, error)
+
+// DialLane dials a lane, and later its expresses. ctx bounds only the dialling.
+func DialLane(ctx context.Context, dial Dial) (*Conn, error) {
+	conn, err := dial(ctx, http.Header{"Upgrade": {LaneProtocol}})
 	if err != nil {
 		return nil, err
 	}
-	lane, err := newConn(yamux.Client, newBatched(conn, beneath), 0)
+	lane, err := newConn(yamux.Client, newBatched(conn, conn.beneath), 0)
 	if err == nil {
-		lane.dialer = d
+		lane.dial = dial
 	}
 	return lane, err
 }
 
-func (d dialer) upgrade(ctx context.Context, header http.Header) (io.ReadWriteCloser, *Corked, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+d.address+Path, nil)
+// Upgrade asks the main at address for the protocol that header names. If the main
+// refuses, the error is what refusal makes of its reply.
+func Upgrade(ctx context.Context, address string, config *tls.Config, header http.Header, refusal func(*http.Response) error) (Upgraded, error) {
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+Path, nil)
 	if err != nil {
-		return nil, nil, err
+		return Upgraded{}, err
 	}
 	request.Header = header
 	header.Set("Connection", "Upgrade")
 	beneath := &Corked{}
-	transport := &http.Transport{TLSClientConfig: d.config, DialContext: func(ctx context.Context, network, address string) (_ net.Conn, err error) {
+	transport := &http.Transport{TLSClientConfig: config, DialContext: func(ctx context.Context, network, address string) (_ net.Conn, err error) {
 		if beneath.Conn, err = (&net.Dialer{}).DialContext(ctx, network, address); err != nil {
 			return nil, err
 		}
@@ -55,14 +60,14 @@ func (d dialer) upgrade(ctx context.Context, header http.Header) (io.ReadWriteCl
 	defer transport.CloseIdleConnections()
 	reply, err := transport.RoundTrip(request)
 	if err != nil {
-		return nil, nil, err
+		return Upgraded{}, err
 	}
 	upgraded, ok := reply.Body.(io.ReadWriteCloser)
 	if !ok {
 		defer reply.Body.Close()
-		return nil, nil, d.refusal(reply)
+		return Upgraded{}, refusal(reply)
 	}
-	return upgraded, beneath, nil
+	return Upgraded{upgraded, beneath}, nil
 }
 
 // AcceptLane answers a request for LaneProtocol.
