@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,6 +13,21 @@ import (
 	"github.com/regent/regent/authority/postgres/postgrestest"
 	"github.com/regent/regent/ops/regenttest"
 )
+
+const copying = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'COPY (SELECT%'`
+
+// heldBuffer calls hold before it takes rows, which follow the header.
+type heldBuffer struct {
+	bytes.Buffer
+	hold func()
+}
+
+func (b *heldBuffer) Write(p []byte) (int, error) {
+	if b.Len() > 0 {
+		b.hold()
+	}
+	return b.Buffer.Write(p)
+}
 
 func TestALargeTableIsCopiedAsItWasAndEachRowOnce(t *testing.T) {
 	t.Parallel()
@@ -25,8 +41,10 @@ func TestALargeTableIsCopiedAsItWasAndEachRowOnce(t *testing.T) {
 	var rewriting sync.WaitGroup
 	defer rewriting.Wait()
 	require.NoError(t, term.Snapshot(t.Context(), func(s *authority.Snapshot) error {
-		copiesWhole := func() {
-			var data bytes.Buffer
+		copiesWhole := func(connections int) {
+			data := heldBuffer{hold: sync.OnceFunc(func() {
+				assert.Eventually(t, func() bool { return w.count(copying) == connections }, regenttest.Patience, time.Millisecond)
+			})}
 			counted, err := s.Copy(t.Context(), authority.Table{Name: "large", Columns: []string{"n", "padding"}}, &data)
 			require.NoError(t, err)
 			assert.EqualValues(t, rows, counted)
@@ -37,7 +55,7 @@ func TestALargeTableIsCopiedAsItWasAndEachRowOnce(t *testing.T) {
 			assert.Equal(t, rows, w.count(`SELECT count(DISTINCT n) FROM copied WHERE padding = md5(n::text)`))
 		}
 		w.exec(`UPDATE large SET padding = 'later' WHERE n % 7 = 0; DELETE FROM large WHERE n % 11 = 0`)
-		copiesWhole()
+		copiesWhole(2)
 
 		// This waits for the snapshot, and a second connection would wait for it.
 		other := postgrestest.Connect(t, w.url)
@@ -48,7 +66,7 @@ func TestALargeTableIsCopiedAsItWasAndEachRowOnce(t *testing.T) {
 		regenttest.Await(t, "the rewrite waits", func() bool {
 			return w.count(`SELECT count(*) FROM pg_locks WHERE relation = 'large'::regclass AND NOT granted`) > 0
 		})
-		copiesWhole()
+		copiesWhole(1)
 		return nil
 	}))
 }
