@@ -5,6 +5,7 @@ import (
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
+	"github.com/regent/regent/dns/record"
 )
 
 // Replace stamps with a replacement's keys the rows that the old keys prove. It
@@ -27,4 +28,11 @@ func Replace(ctx context.Context, tx *authority.Tx, old, replacement *cluster.Ke
 // backup. Else it would be found missing, and be created again.
 func ReleaseAgain(tx *authority.Tx, name, kind, text string) {
 	tx.Queue(`DELETE FROM dns_records WHERE (name, type, text) = ($1, $2, $3) AND holder IN ($4, $5)`, name, kind, text, Manual, Adopted)
+}
+
+// RemoveAgain forgets a zone that was removed after a backup, with its credentials.
+// It had no records in the ledger by then.
+func RemoveAgain(tx *authority.Tx, zone record.Name) {
+	tx.Queue(`DELETE FROM dns_records WHERE zone = $1`, zone)
+	tx.Queue(`WITH gone AS (DELETE FROM credentials WHERE name = $2) DELETE FROM dns_zones WHERE name = $1`, zone, vaultName(zone))
 }

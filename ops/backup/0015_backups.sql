@@ -86,6 +86,8 @@ CREATE CONSTRAINT TRIGGER revoked AFTER DELETE ON machine_grants INITIALLY DEFER
 CREATE CONSTRAINT TRIGGER revoked AFTER DELETE ON secret_grants INITIALLY DEFERRED FOR EACH ROW
     EXECUTE FUNCTION regent_revoked('secret grant', 'secret', 'project');
 CREATE TRIGGER revoked AFTER DELETE ON credentials FOR EACH ROW WHEN (OLD.name LIKE 'webhook/%') EXECUTE FUNCTION regent_revoked('webhook', 'name');
+CREATE TRIGGER revoked AFTER DELETE ON dns_zones FOR EACH ROW EXECUTE FUNCTION regent_revoked('DNS zone', 'name');
+CREATE TRIGGER revoked AFTER DELETE ON backup_targets FOR EACH ROW EXECUTE FUNCTION regent_revoked('backup target', 'address');
 
 -- What a person has switched off must not start again by itself.
 CREATE TRIGGER revoked AFTER DELETE ON schedules FOR EACH ROW EXECUTE FUNCTION regent_revoked('schedule', 'id', 'name');

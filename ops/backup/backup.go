@@ -76,7 +76,7 @@ func (s *Service) Routes() []api.Route {
 		api.Write("backup.kit", api.Spec{Pattern: "POST /api/v1/backup-kit", Summary: "Encrypt backups to a recovery kit", Access: api.Owner, Sensitive: true, Status: created}, s.setKit),
 		api.Read(api.Spec{Pattern: "GET /api/v1/backup-targets", Summary: "List backup targets", Access: api.Owner}, listTargets),
 		api.Write("backup.schedule", api.Spec{Pattern: "PUT /api/v1/backup-targets", Summary: "Add a target, or change its timetable", Access: api.Owner, Sensitive: true}, s.schedule),
-		api.Write("backup.forget", api.Spec{Pattern: "POST /api/v1/backup-targets/forget", Summary: "Stop using a target", Access: api.Owner, Sensitive: true}, s.forget),
+		api.Write("backup.forget", api.Spec{Pattern: "POST /api/v1/backup-targets/forget", Summary: "Stop using a target", Access: api.Owner, Sensitive: true}, forget),
 		api.Write("backup.create", api.Spec{Pattern: "POST /api/v1/backups", Summary: "Ask for a backup", Access: api.Owner, Sensitive: true, Status: created}, s.create),
 		api.Read(api.Spec{Pattern: "GET /api/v1/backups", Summary: "List backups, newest first", Access: api.Owner}, list),
 		api.Read(api.Spec{Pattern: "GET /api/v1/backups/{id}", Summary: "Show a backup", Access: api.Owner}, show),

@@ -11,6 +11,7 @@ import (
 	"github.com/regent/regent/ops/backup/target"
 	"github.com/regent/regent/services/api"
 	"github.com/regent/regent/services/inbox"
+	"github.com/regent/regent/services/vault"
 )
 
 // The alerts, each keyed by a target's address.
@@ -95,20 +96,25 @@ func (s *Service) schedule(ctx context.Context, c *api.Change, in Timetable) (Ta
 	return t, err
 }
 
-// forget leaves the target's files as they are.
-func (s *Service) forget(ctx context.Context, c *api.Change, in Destination) (Target, error) {
+func forget(ctx context.Context, c *api.Change, in Destination) (Target, error) {
 	address, err := in.address()
 	if err != nil {
 		return Target{}, err
 	}
 	c.Subject = string(address)
-	t, err := authority.One[Target](ctx, c.Tx, `DELETE FROM backup_targets WHERE address = $1 RETURNING *`, address)
-	c.Tx.Queue(`UPDATE revocations SET unsent = array_remove(unsent, $1) WHERE unsent <> '{}'`, address)
-	s.vault.Delete(c.Tx, vaultName(address))
-	for _, kind := range []inbox.Kind{failedAlert, staleAlert, recordAlert} {
-		kind.Clear(c.Tx, c.Subject)
-	}
+	t, err := authority.One[Target](ctx, c.Tx, `SELECT * FROM backup_targets WHERE address = $1 FOR UPDATE`, address)
+	Forget(c.Tx, address)
 	return t, api.IfMissing(err, api.NotFound("%s is no target; `regent backup targets` shows them", address))
+}
+
+// Forget drops a target, its key and its alerts, and leaves its files as they are.
+func Forget(tx *authority.Tx, address target.Address) {
+	tx.Queue(`DELETE FROM backup_targets WHERE address = $1`, address)
+	tx.Queue(`UPDATE revocations SET unsent = array_remove(unsent, $1) WHERE unsent <> '{}'`, address)
+	vault.Credentials{}.Delete(tx, vaultName(address))
+	for _, kind := range []inbox.Kind{failedAlert, staleAlert, recordAlert} {
+		kind.Clear(tx, string(address))
+	}
 }
 
 func listTargets(ctx context.Context, c *api.Call, page api.Page) (api.List[Target], error) {

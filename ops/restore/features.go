@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/dns"
+	dnsrecord "github.com/regent/regent/dns/record"
 	"github.com/regent/regent/ops/backup"
 	"github.com/regent/regent/ops/backup/record"
+	"github.com/regent/regent/ops/backup/target"
 	"github.com/regent/regent/publishing/certificates"
 	"github.com/regent/regent/publishing/sites"
 	"github.com/regent/regent/services/agents"
@@ -76,6 +79,10 @@ func (p *Plan) apply(ctx context.Context, tx *authority.Tx, recorded record.Reco
 	if err != nil {
 		return err
 	}
+	// A target hears that it was forgotten only once it has been added again.
+	missing = slices.DeleteFunc(missing, func(r record.Revocation) bool {
+		return r.Kind == "backup target" && slices.Contains(r.Key, string(p.From))
+	})
 	for _, r := range missing {
 		if err := repeat(ctx, tx, r); err != nil {
 			return err
@@ -128,6 +135,10 @@ func repeat(ctx context.Context, tx *authority.Tx, r record.Revocation) error {
 		sites.UnpublishAgain(tx, key[0])
 	case "DNS record":
 		dns.ReleaseAgain(tx, key[0], key[1], key[2])
+	case "DNS zone":
+		dns.RemoveAgain(tx, dnsrecord.Name(key[0]))
+	case "backup target":
+		backup.Forget(tx, target.Address(key[0]))
 	case "session":
 		return (&sessions.Service{}).Stop(ctx, tx, key[0])
 	default:

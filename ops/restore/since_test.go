@@ -37,6 +37,8 @@ var revoked = map[string]string{
 	"schedule":      `SELECT FROM schedules WHERE name IN ('paused', 'deleted') AND state = 'active'`,
 	"site":          `SELECT FROM sites WHERE wanted IS NOT NULL`,
 	"DNS record":    `SELECT FROM dns_records WHERE name = 'deleted.other.test'`,
+	"DNS zone":      `SELECT FROM dns_zones WHERE name = 'removed.test' UNION SELECT FROM credentials WHERE name = 'dns/removed.test'`,
+	"backup target": `SELECT FROM backup_targets WHERE address LIKE '%/forgotten'`,
 	"session":       `SELECT FROM sessions WHERE dir = '/' AND stop_requested_at IS NULL`,
 }
 
@@ -50,13 +52,14 @@ var spared = []string{
 	`SELECT FROM secrets WHERE id = 'web.deleted'`,
 	`SELECT FROM schedules WHERE name = 'deleted'`,
 	`SELECT FROM dns_records WHERE name = 'kept.other.test'`,
+	`SELECT FROM backup_targets`, // the one that is restored from, though it was forgotten for a while
 }
 
 func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 	t.Parallel()
 	c := regenttest.Start(t, regenttest.Options{Mains: 1, Brokers: 2})
 	o, m1, m2 := operate(t, c), c.Brokers[0], c.Brokers[1]
-	o.env["NOTES"] = filepath.Join(t.TempDir(), "notes")
+	o.env["NOTES"], o.env["FORGOTTEN"] = filepath.Join(t.TempDir(), "notes"), filepath.Join(t.TempDir(), "forgotten")
 	notes := func() []string {
 		text, _ := os.ReadFile(o.env["NOTES"])
 		return strings.Fields(string(text))
@@ -102,9 +105,12 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 		INSERT INTO inbox (id, kind, key, subject, person_id, message, approval) VALUES ('asked', '` + string(agents.Permission) + `', '', '', '', '', true);
 		INSERT INTO recovery_codes SELECT id, 'cy' FROM people WHERE name = 'cy';
 		INSERT INTO passkeys (id, credential_id, person_id, name, origin, record) SELECT key, key::bytea, id, key, '', '{}' FROM people, unnest('{lost,kept}'::text[]) key WHERE name = 'cy';
-		INSERT INTO dns_zones (name, provider, settings, revision, next_scan) VALUES ('other.test', 'cloudflare', '{}', '', now() + '1 year');
+		INSERT INTO dns_zones (name, provider, settings, revision, next_scan) SELECT unnest('{other.test,removed.test}'::text[]), 'cloudflare', '{}', '', now() + '1 year';
+		INSERT INTO credentials (name, value) VALUES ('dns/removed.test', '');
+		INSERT INTO backup_targets VALUES ('` + o.env["FORGOTTEN"] + `', 0, 1, 1, 1);
 		INSERT INTO dns_records (name, type, text, zone, holder, term, ttl, wanted, held, sent, may_appear, may_vanish, stamp, seen, state, failure, last_error, attempts, wanted_at)
-			SELECT label || '.other.test', 'A', '', 'other.test', '` + dns.Manual + `', '', 60, '{192.0.2.1}', '{}', '{}', '{}', '{}', '', '{}', 'synced', '', '', 0, now() FROM unnest('{deleted,kept}'::text[]) label;
+			SELECT label || '.' || zone, 'A', '', zone, holder, '', 60, '{192.0.2.1}', '{}', '{}', '{}', '{}', '', '{}', 'synced', '', '', 0, now()
+			FROM (VALUES ('deleted', 'other.test', '` + dns.Manual + `'), ('kept', 'other.test', '` + dns.Manual + `'), ('derived', 'removed.test', 'another')) r (label, zone, holder);
 		INSERT INTO sites (hostname, zone, person_id, revision, wanted, recorded, state, problem, attempts) SELECT 'app.example.test', 'example.test', id, '', '{}', false, 'dns', '', 0 FROM people WHERE name = 'cy'`)
 	o.env["ID"] = lastLine(o.follow("Prepare"))
 	for kind, sql := range revoked {
@@ -120,9 +126,10 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 	o.env["LEAKED"] = postgrestest.Value[string](t, db, `SELECT id FROM tokens WHERE name = 'leaked'`)
 	c.Tamper(`UPDATE people SET password = 'new' WHERE name = 'ann'; DELETE FROM recovery_codes WHERE hash = 'cy'; DELETE FROM passkeys WHERE id = 'lost'`)
 	c.Tamper(`CREATE TEMP TABLE saved AS TABLE dns_records; UPDATE saved SET wanted = '{}' WHERE name LIKE 'deleted%';
-		DELETE FROM dns_records; INSERT INTO dns_records TABLE saved`) // as the ledger saves them
+		DELETE FROM dns_records; INSERT INTO dns_records SELECT * FROM saved WHERE zone = 'other.test'`) // as the ledger saves them
 	o.run(`regent machine revoke lost; regent person set cy --role viewer; regent token revoke "$LEAKED"
 		regent secret revoke web.REVOKED web; regent secret delete web.DELETED; regent schedule pause paused; regent schedule delete deleted
+		regent dns remove removed.test; regent backup forget "$FORGOTTEN"; regent backup forget "$TARGET"; regent backup schedule --to "$TARGET" --every 0
 		regent unpublish app.example.test; regent session stop ` + service + `; regent session stop ` + unsent)
 	require.NoError(t, c.StartBroker(t.Context(), m2))
 	o.run(`regent schedule edit moved --machine m2; regent machine label m2 pool=x; regent machine drain m1; touch "$NOTES.go"`)
@@ -134,15 +141,15 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 	m2.Stop()
 
 	t.Log("Damaged secrets are named, and keep nothing else from coming back")
-	o.refused(`regent backup verify --kit "$KIT" --from "$TARGET"`, "do not decrypt: secret web.BENT, secret web.TORN;")
+	o.refused(`regent backup verify --kit "$KIT" --from "$TARGET"`, "do not decrypt: credential dns/removed.test, secret web.BENT, secret web.TORN;")
 	db = o.fresh()
 	plan := o.run(strings.TrimSpace(o.step("Restore")) + " --prepare-replacement")
-	assert.Contains(t, plan, "Set each again: secret web.BENT, secret web.TORN.")
+	assert.Contains(t, plan, "Set each again: credential dns/removed.test, secret web.BENT, secret web.TORN.")
 	assert.Contains(t, plan, "store anew: webhook/kept\n")
 	assert.False(t, holds(`SELECT FROM webhooks UNION SELECT FROM credentials`))
 	assert.False(t, holds(`SELECT FROM agent_messages WHERE state = 'queued' UNION SELECT FROM inbox WHERE id = 'asked' AND state = 'open'`), "pending work")
 	db = o.fresh()
-	assert.Contains(t, o.follow("Restore"), "Set each again: secret web.BENT, secret web.TORN.")
+	assert.Contains(t, o.follow("Restore"), "Set each again: credential dns/removed.test, secret web.BENT, secret web.TORN.")
 	for kind, sql := range revoked {
 		assert.False(t, holds(sql), kind)
 	}
