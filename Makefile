@@ -57,7 +57,7 @@ test-needs: runtime $(NPM)
 chosen = $(shell go list $(PACKAGES) | sort -r) # ui, the slowest, first
 raced = $(shell go list $(RACED))
 # Most tests wait more than they compute, so more run at once than there are cores.
-run_tests = $(if $(2),WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/$(1)" go test $(3) -vet=off -p 3 -count=1 -run '$(RUN)' $(2))
+run_tests = $(if $(2),WEED="$$($(WEED))" REGENT_TEST_BINARY="$(CURDIR)/$(1)" go test $(3) -vet=off -p 3 -count=1 -run '$(value RUN)' $(2))
 
 test-plain: test-needs build
 	$(call run_tests,bin/regent,$(filter-out $(raced),$(chosen)))
@@ -87,10 +87,10 @@ bench: runtime build
 	@ops/setup/need iproute2 openssh-server openssh-client restic python3
 	install -D bin/regent bin/installed/regent
 	ETCD="$$($(ETCD))" CADDY="$$($(CADDY))" NOMAD="$$($(NOMAD))" REGENT_TEST_BINARY="$(CURDIR)/bin/installed/regent" \
-		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
+		go test -run '^$$' -bench '$(value BENCH)' -benchtime 1x -timeout 2h ./qualify/bench
 
 soak: runtime build
 	@ops/setup/need etcd-server patroni openssl iproute2
 	go build -tags controls -o bin/controls/regent .
 	REGENT_TEST_BINARY="$(CURDIR)/bin/regent" REGENT_CONTROLS_BINARY="$(CURDIR)/bin/controls/regent" \
-		go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./qualify/soak
+		go test -run '^$$' -bench '$(value BENCH)' -benchtime 1x -timeout 2h ./qualify/soak
