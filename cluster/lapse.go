@@ -102,14 +102,12 @@ func (n *Node) Lapse() Lapse { return n.chronicle.observe(n.views(), time.Now())
 
 // keepChronicle looks at every change, and often enough to see silence.
 func (n *Node) keepChronicle() {
-	ticker := time.NewTicker(2 * beatEvery)
-	defer ticker.Stop()
 	for n.ctx.Err() == nil {
 		changed := n.changed.Changed()
 		n.Lapse()
 		select {
 		case <-changed:
-		case <-ticker.C:
+		case <-Next(2 * beatEvery):
 		case <-n.ctx.Done():
 		}
 	}

@@ -83,12 +83,10 @@ func (n *Node) sendPulse(p *peer, conn net.Conn) {
 	p.update(func(v *view) { v.release = hello.Release })
 	p.foundAt(hello.Address)
 
-	ticker := time.NewTicker(beatEvery)
-	defer ticker.Stop()
 	out := json.NewEncoder(conn)
 	var last beat
 	var rosterSent uint64
-	for due := true; ; {
+	for due, tick := true, Next(beatEvery); ; {
 		changed := n.changed.Changed()
 		next := pulse{Beat: n.beat()}
 		if roster := n.Roster(); roster.Version != rosterSent {
@@ -104,8 +102,8 @@ func (n *Node) sendPulse(p *peer, conn net.Conn) {
 		select {
 		case <-changed:
 			due = false
-		case <-ticker.C:
-			due = true
+		case <-tick:
+			due, tick = true, Next(beatEvery)
 		case <-p.ctx.Done():
 			return
 		}

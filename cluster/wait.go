@@ -42,3 +42,11 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+var began = time.Now()
+
+// Next fires at the process's next multiple of period. Loops that keep time by it
+// wake together, and waking is most of what an idle main does.
+func Next(period time.Duration) <-chan time.Time {
+	return time.After(period - time.Since(began)%period)
+}

@@ -16,8 +16,6 @@ const (
 
 // watch ends a lease that is lost, and stands for election when the leader is.
 func (n *Node) watch() {
-	ticker := time.NewTicker(watchEvery)
-	defer ticker.Stop()
 	var (
 		leader          raft.ServerID
 		raftTerm, stood uint64
@@ -47,9 +45,13 @@ func (n *Node) watch() {
 			n.tasks.Go(n.stand)
 		}
 
+		every := watchEvery
+		if string(leader) == n.id {
+			every = beatEvery // it has no leader to suspect
+		}
 		select {
 		case <-changed:
-		case <-ticker.C:
+		case <-Next(every):
 		case <-n.ctx.Done():
 			return
 		}

@@ -31,8 +31,14 @@ type Conn struct {
 // Client makes a link of the broker's end of a WebSocket.
 func Client(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, &byteStream{ws: ws}, 0) }
 
-// Server makes a link of the main's end of a WebSocket.
-func Server(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Server, &byteStream{ws: ws}, 0) }
+// Server makes a link of the main's end of a WebSocket. It only listens for the
+// broker's pings: its own would double what a fleet costs an idle main.
+func Server(ws *websocket.Conn) (*Conn, error) {
+	return newConn(func(stream io.ReadWriteCloser, config *yamux.Config) (*yamux.Session, error) {
+		config.EnableKeepAlive = false
+		return yamux.Server(stream, config)
+	}, &byteStream{ws: ws, pinged: true}, 0)
+}
 
 func newConn(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), stream io.ReadWriteCloser, window uint32) (*Conn, error) {
 	config := yamux.DefaultConfig()
@@ -53,12 +59,16 @@ func (c *Conn) Close() { _ = c.session.Close() }
 // byteStream joins a WebSocket's messages into one stream of bytes.
 type byteStream struct {
 	ws      *websocket.Conn
+	pinged  bool // so silence means that the other end is gone
 	message io.Reader
 	header  []byte // held back until its data is written
 }
 
 func (b *byteStream) Read(p []byte) (n int, err error) {
 	for n == 0 && err == nil {
+		if b.pinged {
+			_ = b.ws.SetReadDeadline(time.Now().Add(pingEvery + replyTimeout)) // it fails as the read then does
+		}
 		if b.message == nil {
 			if _, b.message, err = b.ws.NextReader(); err != nil {
 				return 0, err

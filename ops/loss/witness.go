@@ -74,7 +74,7 @@ func NewWitness(node *cluster.Node, db *authority.DB, log *slog.Logger) (*Witnes
 // die with the database's primary.
 func (w *Witness) Run(ctx context.Context) {
 	var since time.Time
-	for tick := time.Tick(witnessEvery); ; {
+	for {
 		read, err := authority.One[testimony](ctx, w.db, `SELECT now() AS until, (SELECT json_agg(r)
 			FROM (SELECT id, at, kind, key FROM revocations WHERE at > $1 ORDER BY at DESC LIMIT $2) r) AS revocations`, since, remembered)
 		if err == nil { // else the main's health reports it
@@ -82,7 +82,7 @@ func (w *Witness) Run(ctx context.Context) {
 			w.keep(read)
 		}
 		select {
-		case <-tick:
+		case <-cluster.Next(witnessEvery):
 		case <-ctx.Done():
 			return
 		}

@@ -111,7 +111,7 @@ func (m *mirror) follow(ctx context.Context) {
 		}
 		time.Sleep(minRest)
 		select {
-		case <-time.After(mirrorEvery):
+		case <-cluster.Next(mirrorEvery):
 		case <-woken:
 		case <-ctx.Done():
 		}

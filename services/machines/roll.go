@@ -94,7 +94,7 @@ func (r *roll) watch(ctx context.Context) {
 		close(this.done)
 		time.Sleep(rollRest)
 		select {
-		case <-time.After(rollEvery):
+		case <-cluster.Next(rollEvery):
 		case <-r.wake:
 		case <-ctx.Done():
 		}
