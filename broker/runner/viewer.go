@@ -9,8 +9,13 @@ import (
 	"github.com/regent/regent/broker/link"
 )
 
-// paintEvery keeps one viewer from holding up the command with captures.
-const paintEvery = 200 * time.Millisecond
+const (
+	// paintEvery keeps one viewer from holding up the command with captures.
+	paintEvery = 200 * time.Millisecond
+	// A viewer that has caught up with floodSize of output rests for less than a screen's
+	// frame. A flood then travels in a few large messages, and leaves the processors to typists.
+	floodSize, floodRest = 16 << 10, 5 * time.Millisecond
+)
 
 // viewer is one attachment. Its Offset is that of the output it gets next.
 type viewer struct {
@@ -67,7 +72,7 @@ func (t *terminal) listen(ctx context.Context, v *viewer) {
 func (t *terminal) show(ctx context.Context, v *viewer) (err error) {
 	pulse := time.NewTicker(link.PulseEvery)
 	defer pulse.Stop()
-	for err == nil {
+	for unrested := 0; err == nil; {
 		state, output, kept, ended := t.newsFor(v)
 		switch {
 		case state != v.told:
@@ -75,10 +80,13 @@ func (t *terminal) show(ctx context.Context, v *viewer) (err error) {
 		case !kept || v.wantsPaint.Swap(false):
 			err = t.repaint(v)
 		case len(output) > 0:
-			v.Offset += int64(len(output))
+			v.Offset, unrested = v.Offset+int64(len(output)), unrested+len(output)
 			_, err = v.channel.Write(output)
 		case ended:
 			return v.channel.Signal(link.Signal{Type: link.SignalEnd})
+		case unrested >= floodSize:
+			unrested = 0
+			time.Sleep(floodRest)
 		default:
 			select {
 			case <-v.wake:
