@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/regent/regent/cluster"
 )
@@ -32,17 +35,8 @@ func (f folder) Put(ctx context.Context, name string, r io.Reader) error {
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	// One sync of a whole backup could stall a Raft log on the same disk.
-	const syncEvery = 16 << 20
-	for more := true; more; {
-		n, err := io.Copy(file, io.LimitReader(r, syncEvery))
-		if err == nil {
-			err = file.Sync()
-		}
-		if err != nil {
-			return err
-		}
-		more = n == syncEvery
+	if err := fill(file, r); err != nil {
+		return err
 	}
 	if err := ctx.Err(); err != nil { // its caller has reported a failure
 		return err
@@ -51,6 +45,19 @@ func (f folder) Put(ctx context.Context, name string, r io.Reader) error {
 		return err
 	}
 	return cluster.SyncFolder(string(f))
+}
+
+// fill syncs each part while the next is written. One sync of a whole backup
+// could stall a Raft log on the same disk.
+func fill(file *os.File, r io.Reader) (err error) {
+	const part = 8 << 20
+	syncing, failed := errgroup.WithContext(context.Background())
+	syncing.SetLimit(1)
+	for n := int64(part); n == part && err == nil && failed.Err() == nil; {
+		n, err = io.Copy(file, io.LimitReader(r, part))
+		syncing.Go(file.Sync)
+	}
+	return cmp.Or(syncing.Wait(), err)
 }
 
 func (f folder) Get(_ context.Context, name string) (io.ReadCloser, error) {
