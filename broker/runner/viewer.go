@@ -6,15 +6,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/regent/regent/broker/link"
 )
 
 const (
 	// paintEvery keeps one viewer from holding up the command with captures.
 	paintEvery = 200 * time.Millisecond
-	// A viewer that has caught up with floodSize of output rests for less than a screen's
-	// frame. A flood then travels in a few large messages, and leaves the processors to typists.
-	floodSize, floodRest = 16 << 10, 5 * time.Millisecond
+	// Past its first floodSize, a flood is sent at floodRate a second, and so its viewer
+	// skips ahead. Nobody reads that fast, and the link and the main are shared with typists.
+	floodSize, floodRate = keptSegments * segmentSize, 8 << 20
+	// floodRest, less than a screen's frame, lets a flood gather into full messages.
+	floodRest = 5 * time.Millisecond
 )
 
 // viewer is one attachment. Its Offset is that of the output it gets next.
@@ -72,6 +76,7 @@ func (t *terminal) listen(ctx context.Context, v *viewer) {
 func (t *terminal) show(ctx context.Context, v *viewer) (err error) {
 	pulse := time.NewTicker(link.PulseEvery)
 	defer pulse.Stop()
+	pace := rate.NewLimiter(floodRate, floodSize)
 	for unrested := 0; err == nil; {
 		state, output, kept, ended := t.newsFor(v)
 		switch {
@@ -81,10 +86,12 @@ func (t *terminal) show(ctx context.Context, v *viewer) (err error) {
 			err = t.repaint(v)
 		case len(output) > 0:
 			v.Offset, unrested = v.Offset+int64(len(output)), unrested+len(output)
-			_, err = v.channel.Write(output)
+			if _, err = v.channel.Write(output); err == nil {
+				err = pace.WaitN(ctx, len(output))
+			}
 		case ended:
 			return v.channel.Signal(link.Signal{Type: link.SignalEnd})
-		case unrested >= floodSize:
+		case unrested >= link.MaxData:
 			unrested = 0
 			time.Sleep(floodRest)
 		default:

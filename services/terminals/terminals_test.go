@@ -55,8 +55,8 @@ func bytesArriveWholeAndInOrder(s story) {
 
 func aStalledViewerHoldsUpNobody(s story) {
 	// Padding, which terminals ignore, floods cheaply. There is more of it than
-	// all the buffers on the way can hold.
-	id, _ := s.shell(`echo ready; read x; head -c 14000000 /dev/zero; echo flooded; read x; echo "got $x"; read x`)
+	// all the buffers on the way can hold, and than is sent unpaced.
+	id, _ := s.shell(`echo ready; read x; head -c 24000000 /dev/zero; echo flooded; read x; echo "got $x"; read x`)
 	stalled, writer := s.open(nil, "", id+"/view"), s.open(nil, "", id+"/terminal")
 	writer.write("\r")
 	writer.see("flooded")
