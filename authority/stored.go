@@ -28,7 +28,8 @@ type stored struct {
 
 // readStored finds out whose database this is, and changes nothing.
 func readStored(ctx context.Context, tx *Tx) (stored, error) {
-	found, err := One[struct{ ReadOnly, Claimed, Occupied bool }](ctx, tx, `SELECT
+	found, err := One[struct{ ReadOnly, Claimed, Occupied, Outdated bool }](ctx, tx, `SELECT
+		current_setting('server_version_num')::int < 140000 AS outdated,
 		current_setting('transaction_read_only')::boolean AS read_only,
 		to_regproc('regent_fence') IS NOT NULL AS claimed,
 		EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -42,6 +43,8 @@ func readStored(ctx context.Context, tx *Tx) (stored, error) {
 		return One[stored](ctx, tx, `SELECT cluster, database::text, mark, accepted, schema_version FROM authority`)
 	case found.Occupied:
 		return stored{}, fmt.Errorf("%w: it holds another program's tables; correct the URL, or give a new cluster an empty database", ErrForeign)
+	case found.Outdated: // it would read a whole table for each piece that a backup copies
+		return stored{}, errors.New("the database server is too old; use PostgreSQL 14 or later")
 	}
 	return stored{}, nil
 }
