@@ -116,7 +116,7 @@ func (n *nomad) create(name string, at time.Time) error {
 // watch takes the moment at which the leader's event stream tells of each child job.
 func (n *nomad) watch(first time.Time, slots, each int) (late series) {
 	request, _ := http.NewRequestWithContext(n.b.Context(), http.MethodGet, n.leader+"/v1/event/stream?topic=Job", nil)
-	reply, err := (&http.Client{Timeout: 2 * time.Minute, Transport: n.http.Transport}).Do(request)
+	reply, err := (&http.Client{Timeout: 5 * time.Minute, Transport: n.http.Transport}).Do(request)
 	require.NoError(n.b, err)
 	defer reply.Body.Close()
 	seen := map[string]bool{}

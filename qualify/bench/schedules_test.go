@@ -56,7 +56,7 @@ func (s schedules) watch(first time.Time, slots, each int) (late series) {
 		END $$;
 		CREATE TRIGGER tell AFTER INSERT ON schedule_runs REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION tell();
 		LISTEN runs`)
-	ctx, cancel := context.WithTimeout(s.b.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(s.b.Context(), 5*time.Minute)
 	defer cancel()
 	for len(late) < slots*each {
 		told, err := s.DB.WaitForNotification(ctx)
@@ -93,7 +93,7 @@ func BenchmarkScheduleLateness(b *testing.B) {
 	}{
 		{"one schedule", func(b *testing.B, p periodic) series {
 			require.NoError(b, p.create("tick", time.Time{}))
-			return p.watch(secondsAhead(3), 30, 1)
+			return p.watch(secondsAhead(3), 200, 1) // enough for a 99th percentile that is not the worst
 		}},
 		{"1,000 at once", func(b *testing.B, p periodic) series {
 			slot := secondsAhead(8)
