@@ -21,7 +21,7 @@ const (
 // when it cannot. So a leader is always one that has just written.
 func (t *Term) keepMark() {
 	ctx := t.Context()
-	for failures := 0; cluster.Sleep(ctx, markEvery); {
+	for failures := 0; cluster.Sleep(ctx, untilMark()); {
 		began := time.Now()
 		err := t.raiseMark(ctx)
 		if err == nil {
@@ -30,6 +30,12 @@ func (t *Term) keepMark() {
 			t.lease.End(err)
 		}
 	}
+}
+
+// untilMark keeps marks off the whole second. Schedules' slots fall there, and their
+// commits would wait for a mark's syncs, in PostgreSQL and in every main's Raft log.
+func untilMark() time.Duration {
+	return markEvery - time.Duration(time.Now().Add(markEvery/2).UnixNano())%markEvery
 }
 
 func (t *Term) raiseMark(ctx context.Context) error {
