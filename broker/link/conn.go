@@ -32,7 +32,7 @@ type Conn struct {
 func Client(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, &byteStream{ws: ws}, 0) }
 
 // Server makes a link of the main's end of a WebSocket. It only listens for the
-// broker's pings: its own would double what a fleet costs an idle main.
+// broker's pings: its own would double an idle fleet's traffic.
 func Server(ws *websocket.Conn) (*Conn, error) {
 	return newConn(func(stream io.ReadWriteCloser, config *yamux.Config) (*yamux.Session, error) {
 		config.EnableKeepAlive = false
