@@ -10,7 +10,7 @@ CREATE TABLE authority (
     marked_at      timestamptz NOT NULL DEFAULT now(),
     accepted       bigint  NOT NULL DEFAULT 0, -- Raft's mark when lost commits were last accepted
     schema_version integer NOT NULL DEFAULT 1
-);
+) WITH (fillfactor = 10); -- so that the row's old versions, which every fence passes over, go sooner
 
 CREATE TABLE audit (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -31,33 +31,41 @@ CREATE INDEX ON audit (id) WHERE refusal <> '';
 CREATE INDEX ON audit (at);
 
 -- The advisory lock's key, here and below, is 'regent' read as a number.
--- This is a procedure, since a CALL needs no planning.
-CREATE PROCEDURE regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
+-- This is a procedure, since a CALL needs no planning. A generation's ID is random,
+-- and so stands for its counter too.
+CREATE PROCEDURE regent_fence(my_generation_id text, my_epoch bigint, my_mark bigint)
 LANGUAGE plpgsql AS $$
 DECLARE
+    -- An assignment skips the executor, which PERFORM would start.
+    locked boolean := pg_advisory_xact_lock_shared(125779851964020) IS NOT NULL;
     stored record;
-    unused text; -- assigning to it skips the executor, which PERFORM would start
 BEGIN
+    -- The usual case is one expression, since each is set up anew in each transaction.
+    PERFORM FROM authority WHERE generation_id = my_generation_id AND epoch = my_epoch AND mark >= my_mark;
+    IF FOUND AND current_setting('transaction_isolation') = 'read committed'
+        AND current_setting('synchronous_commit') = 'on' AND current_setting('client_min_messages') <> 'error'
+        AND set_config('regent.fenced', 'on', true) IS NOT NULL
+    THEN
+        RETURN;
+    END IF;
+
     -- At a stricter level the snapshot predates the lock, and shows a stale epoch.
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE 'the fence needs READ COMMITTED' USING ERRCODE = 'RG000';
-    END IF;
-    unused := pg_advisory_xact_lock_shared(125779851964020);
-    SELECT generation, generation_id, epoch, mark INTO STRICT stored FROM authority;
-    IF stored.mark < my_mark THEN
-        RAISE 'the database is at mark %, behind %', stored.mark, my_mark USING ERRCODE = 'RG002';
-    END IF;
-    IF (stored.generation, stored.generation_id, stored.epoch) <> (my_generation, my_generation_id, my_epoch) THEN
+    ELSIF NOT FOUND THEN
+        SELECT epoch, mark INTO STRICT stored FROM authority;
+        IF stored.mark < my_mark THEN
+            RAISE 'the database is at mark %, behind %', stored.mark, my_mark USING ERRCODE = 'RG002';
+        END IF;
         RAISE 'epoch % is fenced out by epoch %', my_epoch, stored.epoch USING ERRCODE = 'RG001';
     END IF;
-    unused := regent_admit();
+    PERFORM regent_admit();
 END $$;
 
 -- Lets the rest of this transaction write, and makes its commit durable.
 CREATE FUNCTION regent_admit() RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    unused text := set_config('regent.fenced', 'on', true);
 BEGIN
+    PERFORM set_config('regent.fenced', 'on', true);
     IF current_setting('synchronous_commit') IN ('off', 'local') THEN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
@@ -117,7 +125,7 @@ BEGIN
         RAISE 'a write to % did not enter through the fence', TG_TABLE_NAME
             USING ERRCODE = 'RG000', HINT = 'Only the leading main may write. Use the API.';
     END IF;
-    RETURN NULL;
+    RETURN NEW; -- it is null here, and unlike NULL no expression to set up
 END $$;
 
 -- Called after every migration, so that no table can be forgotten.

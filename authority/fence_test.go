@@ -13,6 +13,7 @@ import (
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/authority/postgres/postgrestest"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/ops/regenttest"
 )
 
@@ -50,7 +51,7 @@ func TestAWriteStalledAcrossATakeoverNeverLands(t *testing.T) {
 	assert.Zero(t, w.count(`SELECT count(*) FROM audit WHERE action = 'note.write'`))
 
 	// The control: with the fence removed, the same write lands.
-	w.exec(`CREATE OR REPLACE PROCEDURE regent_fence(my_generation bigint, my_generation_id text, my_epoch bigint, my_mark bigint)
+	w.exec(`CREATE OR REPLACE PROCEDURE regent_fence(my_generation_id text, my_epoch bigint, my_mark bigint)
 		LANGUAGE sql AS 'SELECT regent_admit()'`)
 	landed, err = stallAcrossTakeover(w, true)
 	assert.NoError(t, err)
@@ -68,15 +69,37 @@ func TestTheFenceInSQL(t *testing.T) {
 		assert.ErrorContains(t, err, "did not enter through the fence", sql)
 	}
 
-	enter := func(level pgx.TxIsoLevel) error {
-		return pgx.BeginTxFunc(t.Context(), w.db, pgx.TxOptions{IsoLevel: level}, func(tx pgx.Tx) error {
-			_, err := tx.Exec(t.Context(), `CALL regent_fence($1, $2, $3, 0)`, a.Generation.Counter, a.Generation.ID, a.Epoch)
-			return err
+	// enter returns the settings that the commit would be made with.
+	enter := func(set, generation string, epoch cluster.Epoch, mark int) (settings string, err error) {
+		err = pgx.BeginTxFunc(t.Context(), w.db, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL " + set}, func(tx pgx.Tx) error {
+			if _, err := tx.Exec(t.Context(), `CALL regent_fence($1, $2, $3)`, generation, epoch, mark); err != nil {
+				return err
+			}
+			return tx.QueryRow(t.Context(), `WITH written AS (DELETE FROM notes)
+				SELECT current_setting('synchronous_commit') || ' ' || current_setting('client_min_messages')`).Scan(&settings)
 		})
+		return settings, err
 	}
-	assert.ErrorContains(t, enter(pgx.RepeatableRead), "needs READ COMMITTED")
-	require.NoError(t, enter(pgx.ReadCommitted))
-	_, err := w.db.Exec(t.Context(), `INSERT INTO notes VALUES ('x')`)
+	const usual = "synchronous_commit = on"
+	_, err := enter("transaction_isolation = 'repeatable read'", a.Generation.ID, a.Epoch, 0)
+	assert.ErrorContains(t, err, "needs READ COMMITTED")
+	_, err = enter(usual, "a rival's", a.Epoch, 0)
+	assert.ErrorContains(t, err, "fenced out")
+	_, err = enter(usual, a.Generation.ID, a.Epoch+1, 0)
+	assert.ErrorContains(t, err, "fenced out")
+	_, err = enter(usual, a.Generation.ID, a.Epoch, 1<<30)
+	assert.ErrorContains(t, err, "behind")
+	for set, want := range map[string]string{
+		usual:                               "on notice",
+		"synchronous_commit = off":          "on notice",
+		"synchronous_commit = remote_apply": "remote_apply notice",
+		"client_min_messages = error":       "on warning",
+	} {
+		settings, err := enter(set, a.Generation.ID, a.Epoch, 0)
+		require.NoError(t, err, set)
+		assert.Equal(t, want, settings, set)
+	}
+	_, err = w.db.Exec(t.Context(), `INSERT INTO notes VALUES ('x')`)
 	assert.Error(t, err, "the pass must end with its transaction, or a pooler would hand it on")
 
 	// A takeover that is not higher does nothing, and ends nobody's transaction.

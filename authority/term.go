@@ -78,7 +78,7 @@ func (t *Term) write(ctx context.Context, pool *pgxpool.Pool, timeout time.Durat
 	err := t.db.transact(ctx, pool, func(ctx context.Context, tx *Tx) error {
 		tx.term = t
 		a := t.Authority()
-		tx.Queue(`CALL regent_fence($1, $2, $3, $4)`, a.Generation.Counter, a.Generation.ID, a.Epoch, t.mark.Load())
+		tx.Queue(`CALL regent_fence($1, $2, $3)`, a.Generation.ID, a.Epoch, t.mark.Load())
 		return fn(ctx, tx)
 	})
 	if errors.Is(err, ErrFenced) || errors.Is(err, ErrBehind) {

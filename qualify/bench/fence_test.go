@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -22,8 +23,11 @@ import (
 // when writes that arrive together share a fence and a commit, as the API's do.
 func BenchmarkFence(b *testing.B) {
 	const (
-		table  = `CREATE TABLE notes (id text PRIMARY KEY, at timestamptz NOT NULL DEFAULT now())`
+		// Each way has a table, so that none fills another's index.
+		table  = `CREATE TABLE notes (id text PRIMARY KEY, at timestamptz NOT NULL DEFAULT now()); CREATE TABLE briefs (LIKE notes INCLUDING ALL)`
 		insert = `INSERT INTO notes (id) VALUES ($1)`
+		// The machine's speed drifts within seconds by more than the fence costs.
+		round, rounds = 100 * time.Millisecond, 151
 	)
 	schema, err := authority.NewSchema(fstest.MapFS{"0002_notes.sql": {Data: []byte(table)}})
 	require.NoError(b, err)
@@ -38,13 +42,17 @@ func BenchmarkFence(b *testing.B) {
 	})
 	term, err := (<-terms).Term(b.Context())
 	require.NoError(b, err)
-	inserts := func(_ context.Context, tx *authority.Tx) error {
-		tx.Queue(insert, api.NewID())
-		tx.Queue(insert, api.NewID())
-		return nil
+	twice := func(sql string) func(context.Context, *authority.Tx) error {
+		return func(_ context.Context, tx *authority.Tx) error {
+			tx.Queue(sql, api.NewID())
+			tx.Queue(sql, api.NewID())
+			return nil
+		}
 	}
-	fenced := func(ctx context.Context) error { return term.Write(ctx, inserts) }
-	shared := func(ctx context.Context) error { return term.WriteBrief(ctx, inserts) }
+	fenced := func(ctx context.Context) error { return term.Write(ctx, twice(insert)) }
+	shared := func(ctx context.Context) error {
+		return term.WriteBrief(ctx, twice(`INSERT INTO briefs (id) VALUES ($1)`))
+	}
 
 	config, err := pgxpool.ParseConfig(postgrestest.URL(b))
 	require.NoError(b, err)
@@ -55,6 +63,8 @@ func BenchmarkFence(b *testing.B) {
 	_, err = pool.Exec(b.Context(), table)
 	require.NoError(b, err)
 	unfenced := func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // as a main's
+		defer cancel()
 		var batch pgx.Batch
 		batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 		batch.Queue(insert, api.NewID())
@@ -65,10 +75,10 @@ func BenchmarkFence(b *testing.B) {
 
 	rate := func(write func(context.Context) error) func() float64 {
 		return func() float64 {
-			return float64(inParallel(b, func(int) func(context.Context) error { return write })) / writeRound.Seconds()
+			return float64(inParallel(b, round, func(int) func(context.Context) error { return write })) / round.Seconds()
 		}
 	}
-	rates := alternate(writeRounds, rate(fenced), rate(unfenced), rate(shared))
+	rates := alternate(rounds, rate(fenced), rate(unfenced), rate(shared))
 	fmt.Printf("%-62s median %9.0f fenced, %.0f unfenced, %.0f fenced and shared\n", "transactions a second", rates[0], rates[1], rates[2])
 	atMost(b, "transactions: unfenced, over fenced", rates[1], rates[0], 1/0.8)
 }

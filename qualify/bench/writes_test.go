@@ -82,7 +82,7 @@ func hammer(b *testing.B, write func(key string) *http.Request) int {
 		defer conn.Close()
 		conns = append(conns, conn)
 	}
-	return inParallel(b, func(i int) func(context.Context) error {
+	return inParallel(b, writeRound, func(i int) func(context.Context) error {
 		replies, wire := bufio.NewReader(conns[i]), &bytes.Buffer{}
 		return func(context.Context) error {
 			wire.Reset()
@@ -104,14 +104,14 @@ func hammer(b *testing.B, write func(key string) *http.Request) int {
 }
 
 // inParallel counts the writes that all writers finish in one round.
-func inParallel(b *testing.B, writer func(i int) func(context.Context) error) int {
+func inParallel(b *testing.B, round time.Duration, writer func(i int) func(context.Context) error) int {
 	var writing errgroup.Group
 	var done atomic.Int64
 	began := time.Now()
 	for i := range writers {
 		write := writer(i)
 		writing.Go(func() (err error) {
-			for err = write(b.Context()); err == nil && time.Since(began) < writeRound; err = write(b.Context()) {
+			for err = write(b.Context()); err == nil && time.Since(began) < round; err = write(b.Context()) {
 				done.Add(1)
 			}
 			return err
