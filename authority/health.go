@@ -47,7 +47,7 @@ func (h *health) keepProbing(ctx context.Context) {
 			h.yieldToNearer(ctx)
 		}
 		select {
-		case <-time.After(wait):
+		case <-cluster.Around(wait):
 		case <-moved:
 		case <-ctx.Done():
 		}

@@ -206,7 +206,7 @@ func (hs *hosts) follow(ctx context.Context, h *host, config *pgx.ConnConfig) er
 		}
 		s.at = time.Now()
 		hs.note(h, s)
-		cluster.Sleep(ctx, lookEvery)
+		cluster.Rest(ctx, lookEvery)
 	}
 	return ctx.Err()
 }

@@ -22,7 +22,7 @@ const (
 // pass must find its work in the database and be safe to repeat.
 type Worker struct {
 	Name   string
-	Every  time.Duration // from the end of one pass to the start of the next
+	Every  time.Duration // at most, from the end of one pass to the start of the next
 	Wake   Bell          // optional: starts a pass early
 	Urgent bool          // someone waits for its first pass, which starts with the term
 	// Pass does the work, and returns promptly once ctx ends with the term.
@@ -41,7 +41,7 @@ func (w Worker) run(term *Term, place int, log *slog.Logger) {
 			wait = min(wait, retryPass)
 		}
 		select {
-		case <-time.After(wait):
+		case <-cluster.Around(wait):
 		case <-w.Wake:
 		case <-ctx.Done():
 		}

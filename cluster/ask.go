@@ -12,12 +12,33 @@ import (
 // Answer has this main reply to its peers' questions on a topic.
 func (n *Node) Answer(topic string, reply func() any) { n.answers.Store(topic, reply) }
 
-// Ask puts a question to another main, over peer TLS, and decodes its reply.
+// Ask puts a question to another main, over peer TLS, and decodes its reply. It
+// keeps the connection for the next, since a leader has some each second.
 func (n *Node) Ask(ctx context.Context, m Main, topic string, reply any) error {
-	if p := n.peer(m.ID); p != nil {
-		m = p.view().Main // it may have moved
+	p := n.peer(m.ID)
+	if p == nil {
+		return ask(ctx, n.clientTLS, m, topic, reply)
 	}
-	return ask(ctx, n.clientTLS, m, topic, reply)
+	return pastStaleConns(func() (err error) {
+		var conn net.Conn
+		select {
+		case conn = <-p.asked:
+		default:
+			if conn, err = dialPeer(ctx, n.clientTLS, p.view().Main, protoAsk); err != nil {
+				return err
+			}
+			conn = bind(p.ctx, conn)
+		}
+		if err = question(ctx, conn, topic, reply); err == nil && ctx.Err() == nil {
+			select {
+			case p.asked <- conn:
+				return nil
+			default:
+			}
+		}
+		conn.Close()
+		return err
+	})
 }
 
 // AskPeers asks all other mains at once, and returns the replies of those that answer.
@@ -43,8 +64,13 @@ func ask(ctx context.Context, config *tls.Config, m Main, topic string, reply an
 	if err != nil {
 		return err
 	}
-	conn = bind(ctx, conn)
 	defer conn.Close()
+	return question(ctx, conn, topic, reply)
+}
+
+// question closes conn if ctx ends meanwhile.
+func question(ctx context.Context, conn net.Conn, topic string, reply any) error {
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
 	if err := json.NewEncoder(conn).Encode(topic); err != nil {
 		return err
@@ -52,18 +78,24 @@ func ask(ctx context.Context, config *tls.Config, m Main, topic string, reply an
 	return json.NewDecoder(conn).Decode(reply)
 }
 
-// answer reports no failure, since the peer asks again.
+// answer lasts until the peer has no question for a while. It reports no failure,
+// since the peer asks again.
 func (n *Node) answer(p *peer, conn net.Conn) {
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
-	var topic string
-	if json.NewDecoder(conn).Decode(&topic) != nil {
-		return
-	}
-	if reply, ok := n.answers.Load(topic); ok {
+	for in := json.NewDecoder(conn); ; {
+		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
+		var topic string
+		if in.Decode(&topic) != nil {
+			return
+		}
+		reply, known := n.answers.Load(topic)
+		if !known {
+			return
+		}
+		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
 		// Checked last: the reply may hold a key made since the peer was removed.
-		if value := reply.(func() any)(); p.ctx.Err() == nil {
-			_ = json.NewEncoder(conn).Encode(value)
+		if value := reply.(func() any)(); p.ctx.Err() != nil || json.NewEncoder(conn).Encode(value) != nil {
+			return
 		}
 	}
 }

@@ -92,7 +92,7 @@ func (n *Node) tend() {
 		}
 		select {
 		case <-changed:
-		case <-time.After(time.Second):
+		case <-Around(time.Second):
 		case <-n.ctx.Done():
 			return
 		}

@@ -13,6 +13,7 @@ type peer struct {
 	remove context.CancelFunc
 	redial chan struct{}
 	spare  chan net.Conn // see keepSpare
+	asked  chan net.Conn // the last that a question was answered on
 
 	mu   sync.Mutex
 	seen view
@@ -116,7 +117,7 @@ func (n *Node) setRoster(roster Roster) {
 				p.update(func(v *view) { v.Main = m })
 			}
 		} else if m.ID != n.id && n.ctx.Err() == nil {
-			p := &peer{seen: view{Main: m}, redial: make(chan struct{}, 1), spare: make(chan net.Conn)}
+			p := &peer{seen: view{Main: m}, redial: make(chan struct{}, 1), spare: make(chan net.Conn), asked: make(chan net.Conn, 1)}
 			p.ctx, p.remove = context.WithCancel(n.ctx)
 			n.peers[m.ID] = p
 			n.tasks.Go(func() { n.followPulse(p) })

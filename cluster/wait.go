@@ -34,9 +34,14 @@ func (s *Signal) Notify() {
 }
 
 // Sleep waits for d, and reports false if ctx ends first.
-func Sleep(ctx context.Context, d time.Duration) bool {
+func Sleep(ctx context.Context, d time.Duration) bool { return until(ctx, time.After(d)) }
+
+// Rest is Sleep for a loop that runs while a main is idle. It ends Around d.
+func Rest(ctx context.Context, d time.Duration) bool { return until(ctx, Around(d)) }
+
+func until(ctx context.Context, fired <-chan time.Time) bool {
 	select {
-	case <-time.After(d):
+	case <-fired:
 		return true
 	case <-ctx.Done():
 		return false
@@ -49,4 +54,13 @@ var began = time.Now()
 // wake together, and waking is most of what an idle main does.
 func Next(period time.Duration) <-chan time.Time {
 	return time.After(period - time.Since(began)%period)
+}
+
+// Around fires with the last beat within d, for which a main wakes anyway, or
+// after d if there is none.
+func Around(d time.Duration) <-chan time.Time {
+	if early := (time.Since(began) + d) % beatEvery; early < d {
+		d -= early
+	}
+	return time.After(d)
 }

@@ -46,8 +46,8 @@ func (n *Node) watch() {
 		}
 
 		every := watchEvery
-		if string(leader) == n.id {
-			every = beatEvery // it has no leader to suspect
+		if string(leader) == n.id || p != nil && now.Sub(p.view().heard) < minSilence-2*beatEvery {
+			every = beatEvery // no silence can reach its limit before then
 		}
 		select {
 		case <-changed:

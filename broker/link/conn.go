@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -24,23 +25,30 @@ const (
 type Conn struct {
 	session *yamux.Session
 	bulk    bulkLane
-	tickets sync.Map // a main's open visits that have no express yet
-	dial    Dial     // of a broker's lane
+	tickets sync.Map     // a main's open visits that have no express yet
+	dial    Dial         // of a broker's lane
+	delay   atomic.Int64 // of a broker's last ping
 }
 
 // Client makes a link of the broker's end of a WebSocket.
-func Client(ws *websocket.Conn) (*Conn, error) { return newConn(yamux.Client, &byteStream{ws: ws}, 0) }
+func Client(ws *websocket.Conn) (*Conn, error) {
+	c, err := newConn(unpinging(yamux.Client), &byteStream{ws: ws}, 0)
+	if err == nil {
+		go c.keepPinging()
+	}
+	return c, err
+}
 
 // Server makes a link of the main's end of a WebSocket. It only listens for the
 // broker's pings: its own would double an idle fleet's traffic.
 func Server(ws *websocket.Conn) (*Conn, error) {
-	return newConn(func(stream io.ReadWriteCloser, config *yamux.Config) (*yamux.Session, error) {
-		config.EnableKeepAlive = false
-		return yamux.Server(stream, config)
-	}, &byteStream{ws: ws, pinged: true}, 0)
+	return newConn(unpinging(yamux.Server), &byteStream{ws: ws, pinged: true}, 0)
 }
 
-func newConn(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), stream io.ReadWriteCloser, window uint32) (*Conn, error) {
+// end is yamux.Client or yamux.Server.
+type end func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error)
+
+func newConn(side end, stream io.ReadWriteCloser, window uint32) (*Conn, error) {
 	config := yamux.DefaultConfig()
 	config.KeepAliveInterval, config.ConnectionWriteTimeout = pingEvery, replyTimeout
 	config.StreamCloseTimeout = replyTimeout

@@ -8,8 +8,14 @@ import (
 // ReportEvery costs a main 33 messages a second for 1,000 machines.
 const ReportEvery = 30 * time.Second
 
-// Report tells a main the machine's Vitals, and later ones follow on the stream.
-var Report = Query[Vitals, struct{}]{"report"}
+// Report gives a main a Reading, and later ones follow on the stream.
+var Report = Query[Reading, struct{}]{"report"}
+
+// Reading is the machine's vitals, and its link's.
+type Reading struct {
+	Vitals
+	Delay int64 `json:"delay_ns" validate:"min=0"` // the round trip of the last ping
+}
 
 // Vitals is what a machine says of itself. A size is in bytes, and 0 if unknown.
 type Vitals struct {
@@ -28,11 +34,12 @@ type Vitals struct {
 
 // KeepReporting tells a main what read finds, until ctx ends.
 func KeepReporting(ctx context.Context, c *Conn, read func(context.Context) Vitals) error {
-	stamped := func() Vitals {
+	stamped := func() Reading {
 		vitals := read(ctx)
 		vitals.Time = time.Now().UTC()
-		return vitals
+		return Reading{vitals, c.delay.Load()}
 	}
+	c.ping()
 	stream, err := Report.Open(ctx, c, stamped())
 	if err != nil {
 		return err

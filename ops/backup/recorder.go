@@ -38,7 +38,7 @@ func (s *Service) keepRecords(ctx context.Context, term *authority.Term) error {
 		group.Go(func() error { return s.keepRecord(ctx, term, address) })
 	}
 	group.Go(func() error {
-		for cluster.Sleep(ctx, recordEvery) {
+		for cluster.Rest(ctx, recordEvery) {
 			if now, err := authority.Values[target.Address](ctx, s.db, sql); err == nil && !slices.Equal(now, addresses) {
 				return changed
 			}
@@ -53,7 +53,7 @@ func (s *Service) keepRecords(ctx context.Context, term *authority.Term) error {
 
 func (s *Service) keepRecord(ctx context.Context, term *authority.Term, address target.Address) error {
 	var announced time.Time
-	for wait := time.Duration(0); cluster.Sleep(ctx, wait); {
+	for wait := time.Duration(0); cluster.Rest(ctx, wait); {
 		now := time.Now().UTC()
 		batch, err := authority.All[record.Revocation](ctx, s.db, `SELECT id, at, kind, key FROM revocations WHERE unsent <> '{}' AND $1 = ANY(unsent) ORDER BY at LIMIT $2`, address, recordBatch)
 		if err != nil {

@@ -109,10 +109,11 @@ func (m *mirror) follow(ctx context.Context) {
 			logged = err.Error()
 			m.log.Warn("the edge goes on with the routes that it has", "error", err)
 		}
-		time.Sleep(minRest)
+		read := time.Now()
 		select {
 		case <-cluster.Next(mirrorEvery):
 		case <-woken:
+			time.Sleep(minRest - time.Since(read))
 		case <-ctx.Done():
 		}
 	}

@@ -47,7 +47,7 @@ func (r *Refusals) Add(attempt authority.Attempt, stranger bool) {
 func (r *Refusals) Recorder() authority.Worker {
 	allowance := map[*tally]int{&r.known: maxWaiting, &r.strangers: maxWaiting}
 	return authority.Worker{Name: "refusals", Pass: func(ctx context.Context, term *authority.Term) error {
-		if !cluster.Sleep(ctx, recordEvery) { // first, which leaves the start of a term to the requests that waited for it
+		if !cluster.Rest(ctx, recordEvery) { // first, which leaves the start of a term to the requests that waited for it
 			return nil
 		}
 		for _, theirs := range cluster.AskPeers[report](ctx, r.node, topic) { // the rest are left for the next pass

@@ -27,7 +27,7 @@ func (r *roll) askPeers(ctx context.Context) {
 				}
 			}
 		}
-		cluster.Sleep(ctx, rollEvery)
+		cluster.Rest(ctx, rollEvery)
 	}
 }
 

@@ -79,19 +79,17 @@ func (s *Service) lane(w http.ResponseWriter, c *api.Call) {
 }
 
 // hear keeps a machine's vitals in memory only.
-func (l *Link) hear(_ context.Context, vitals link.Vitals, broker *link.Stream) error {
+func (l *Link) hear(_ context.Context, r link.Reading, broker *link.Stream) error {
 	for {
-		if err := api.Validate(vitals); err != nil {
+		if err := api.Validate(r); err != nil {
 			return err
 		}
-		if !vitals.Time.IsZero() {
-			l.ahead.Store(new(cluster.Milliseconds(time.Until(vitals.Time))))
+		if !r.Time.IsZero() {
+			l.ahead.Store(new(cluster.Milliseconds(time.Until(r.Time))))
 		}
-		l.vitals.Store(new(vitals))
-		if delay, err := l.Conn.Ping(); err == nil {
-			l.delay.Store(new(cluster.Milliseconds(delay)))
-		}
-		if err := broker.Receive(&vitals); err != nil {
+		l.delay.Store(new(cluster.Milliseconds(time.Duration(r.Delay))))
+		l.vitals.Store(new(r.Vitals))
+		if err := broker.Receive(&r); err != nil {
 			return err
 		}
 	}

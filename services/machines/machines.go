@@ -32,7 +32,7 @@ type Machine struct {
 	Online       bool         `json:"online"` // linked to the main that answered
 	OfflineSince *time.Time   `json:"offline_since,omitempty"`
 	Vitals       *link.Vitals `json:"vitals,omitempty"`
-	Delay        *float64     `json:"delay_ms,omitempty"`       // a round trip from that main
+	Delay        *float64     `json:"delay_ms,omitempty"`       // a round trip to that main
 	ClockAhead   *float64     `json:"clock_ahead_ms,omitempty"` // of that main's, less its last report's journey
 	Problem      string       `json:"problem,omitempty"`        // why its broker cannot link to that main
 

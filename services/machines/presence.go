@@ -78,7 +78,7 @@ func (p presence) observe(roll *edition, links *Links, now time.Time) (unsettled
 // keepPresence records comings and goings. While all machines stay online it
 // makes no query, and while none comes or goes, no write.
 func (s *Service) keepPresence(ctx context.Context, term *authority.Term) error {
-	for p := (presence{}); cluster.Sleep(ctx, presenceEvery); { // first, as a new leader has more urgent work
+	for p := (presence{}); cluster.Rest(ctx, presenceEvery); { // first, as a new leader has more urgent work
 		now := time.Now()
 		if unsettled := p.observe(s.roll.edition.Load(), s.links, now); len(unsettled) > 0 {
 			if err := s.settle(ctx, term, p, unsettled, now); err != nil {

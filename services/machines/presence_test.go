@@ -87,7 +87,7 @@ func TestALateCloseLeavesTheNewLinkAlone(t *testing.T) {
 	defer fresh.Close()
 	require.Error(t, old.Serve(t.Context(), func(link.Authority) (context.Context, error) { return t.Context(), nil }), "the main ends the old link")
 
-	report, err := link.Report.Open(t.Context(), fresh, link.Vitals{Version: "0"})
+	report, err := link.Report.Open(t.Context(), fresh, link.Reading{Vitals: link.Vitals{Version: "0"}})
 	require.NoError(t, err)
 	c.awaitRow("the new link counts", `machines WHERE vitals IS NOT NULL AND offline_since IS NULL`)
 

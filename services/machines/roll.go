@@ -92,10 +92,11 @@ func (r *roll) watch(ctx context.Context) {
 			r.lastRead.Store(new(time.Now()))
 		}
 		close(this.done)
-		time.Sleep(rollRest)
+		read := time.Now()
 		select {
 		case <-cluster.Next(rollEvery):
 		case <-r.wake:
+			time.Sleep(rollRest - time.Since(read))
 		case <-ctx.Done():
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/services/api"
 )
 
@@ -43,9 +44,9 @@ func (r *Revocations) Watch(ctx context.Context, caller api.Caller) (context.Con
 
 // Run checks the open requests until ctx ends.
 func (r *Revocations) Run(ctx context.Context) {
-	for tick := time.Tick(recheckEvery); ; {
+	for {
 		select {
-		case <-tick:
+		case <-cluster.Next(recheckEvery):
 			r.check(ctx)
 		case <-ctx.Done():
 			return
