@@ -37,14 +37,14 @@ func readStored(ctx context.Context, tx *Tx) (stored, error) {
 	switch {
 	case err != nil:
 		return stored{}, err
+	case found.Outdated: // it would read a whole table for each piece that a backup copies
+		return stored{}, errors.New("the database server is too old; use PostgreSQL 14 or later")
 	case found.ReadOnly:
 		return stored{}, fmt.Errorf("%w: it is read-only", ErrUnavailable)
 	case found.Claimed:
 		return One[stored](ctx, tx, `SELECT cluster, database::text, mark, accepted, schema_version FROM authority`)
 	case found.Occupied:
 		return stored{}, fmt.Errorf("%w: it holds another program's tables; correct the URL, or give a new cluster an empty database", ErrForeign)
-	case found.Outdated: // it would read a whole table for each piece that a backup copies
-		return stored{}, errors.New("the database server is too old; use PostgreSQL 14 or later")
 	}
 	return stored{}, nil
 }

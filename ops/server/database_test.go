@@ -49,6 +49,13 @@ func TestADatabaseBelongsToOneCluster(t *testing.T) {
 	_, err := conn.Exec(t.Context(), `CREATE TABLE orders (id int)`)
 	require.NoError(t, err)
 	wantRefused("another program's tables", fresh, other)
+
+	// No older server is installed, so this one is made to say that it is.
+	_, err = conn.Exec(t.Context(), `CREATE FUNCTION current_setting(text) RETURNS text LANGUAGE sql
+			RETURN CASE $1 WHEN 'server_version_num' THEN '130020' ELSE pg_catalog.current_setting($1) END;
+		ALTER DATABASE `+conn.Config().Database+` SET search_path = public, pg_catalog`)
+	require.NoError(t, err)
+	wantRefused("use PostgreSQL 14 or later", fresh, other)
 }
 
 func TestEveryTableIsFenced(t *testing.T) {
