@@ -41,6 +41,9 @@ type Vault interface {
 	Delete(tx *authority.Tx, name string)
 }
 
+// AlertKind is what the inbox calls the ledger's alerts.
+const AlertKind = "dns.trouble"
+
 // Config is what a ledger stands on.
 type Config struct {
 	DB        *authority.DB

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -83,6 +84,7 @@ func (a Activation) commit(ctx context.Context, db *authority.DB, s *state) (g c
 		return g, err
 	}
 	g = cluster.Generation{Counter: max(s.Plan.Highest, a.Above) + 1, ID: rand.Text()}
+	a.From.Address = cmp.Or(a.From.Address, s.Plan.From)
 	var recorded record.Record
 	if !a.WithoutRecord { // after the confirmation, which may have taken long
 		if recorded, err = a.announce(ctx, s, &g); err != nil {
@@ -91,7 +93,7 @@ func (a Activation) commit(ctx context.Context, db *authority.DB, s *state) (g c
 	}
 	return db.Activate(ctx, g, func(ctx context.Context, tx *authority.Tx) error {
 		tx.Audit(authority.Entry{Actor: "host", Action: "backup.activate", Subject: string(s.Plan.Backup)})
-		if err := s.Plan.apply(ctx, tx, recorded); err != nil {
+		if err := s.Plan.apply(ctx, tx, recorded, a.From.Address); err != nil {
 			return err
 		}
 		return activated(ctx, tx)
@@ -100,9 +102,6 @@ func (a Activation) commit(ctx context.Context, db *authority.DB, s *state) (g c
 
 // announce raises g above the record's generations, and adds it to them.
 func (a Activation) announce(ctx context.Context, s *state, g *cluster.Generation) (recorded record.Record, err error) {
-	if a.From.Address == "" {
-		a.From.Address = s.Plan.From
-	}
 	var t target.Target
 	if t, err = a.From.Address.Open(a.From.Credentials); err != nil {
 		return recorded, err

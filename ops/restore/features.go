@@ -18,6 +18,7 @@ import (
 	"github.com/regent/regent/publishing/sites"
 	"github.com/regent/regent/services/agents"
 	"github.com/regent/regent/services/identity"
+	"github.com/regent/regent/services/inbox"
 	"github.com/regent/regent/services/inbox/webhook"
 	"github.com/regent/regent/services/machines"
 	"github.com/regent/regent/services/people"
@@ -30,13 +31,13 @@ import (
 
 // prepare makes a loaded database safe to activate.
 func (j *job) prepare(ctx context.Context, tx *authority.Tx, old, keys *cluster.Keyring) (err error) {
-	if j.state.Plan.Damaged, err = vault.Restored(ctx, tx, keys); err != nil {
-		return err
-	}
 	backup.Restored(tx, j.manifest)
 	restored(tx)
 	tx.Audit(authority.Entry{Actor: "host", Action: "backup.restore", Subject: string(j.Backup)})
-	if err := j.state.Plan.apply(ctx, tx, j.recorded); err != nil || !j.Replacement {
+	if err := j.state.Plan.apply(ctx, tx, j.recorded, j.state.Plan.From); err != nil {
+		return err
+	}
+	if j.state.Plan.Damaged, err = vault.Restored(ctx, tx, keys); err != nil || !j.Replacement {
 		return err
 	}
 	return j.state.Plan.replace(ctx, tx, old, keys, j.KeepMachines)
@@ -73,15 +74,15 @@ func activated(ctx context.Context, tx *authority.Tx) error {
 	return (&scheduler.Service{Sessions: &sessions.Service{}}).Activated(ctx, tx)
 }
 
-// apply repeats the revocations that the database lacks.
-func (p *Plan) apply(ctx context.Context, tx *authority.Tx, recorded record.Record) error {
+// apply repeats the revocations that the database lacks, of a record that was read from a target.
+func (p *Plan) apply(ctx context.Context, tx *authority.Tx, recorded record.Record, from target.Address) error {
 	missing, err := backup.Missing(ctx, tx, recorded.Revocations)
 	if err != nil {
 		return err
 	}
 	// A target hears that it was forgotten only once it has been added again.
 	missing = slices.DeleteFunc(missing, func(r record.Revocation) bool {
-		return r.Kind == "backup target" && slices.Contains(r.Key, string(p.From))
+		return r.Kind == "backup target" && slices.Contains(r.Key, string(from))
 	})
 	for _, r := range missing {
 		if err := repeat(ctx, tx, r); err != nil {
@@ -90,6 +91,9 @@ func (p *Plan) apply(ctx context.Context, tx *authority.Tx, recorded record.Reco
 		tx.Audit(authority.Entry{Actor: "host", Action: "backup.revoke", Subject: r.Kind + " " + strings.Join(r.Key, " ")})
 	}
 	people.EnsureOwner(tx)
+	if p.NoTarget, err = authority.Value[bool](ctx, tx, `SELECT NOT EXISTS (SELECT FROM backup_targets)`); err != nil {
+		return err
+	}
 	p.Revocations, p.Highest = append(p.Revocations, missing...), max(p.Highest, recorded.Highest)
 	if recorded.CompleteAt.After(p.RecordedAt) {
 		p.RecordedAt = recorded.CompleteAt
@@ -102,6 +106,10 @@ func repeat(ctx context.Context, tx *authority.Tx, r record.Revocation) error {
 	var key [3]string
 	copy(key[:], r.Key)
 	disown := func() error { return (&sessions.Service{}).Disown(ctx, tx, key[0]) }
+	clearDNS := func(subjects []string, err error) error {
+		inbox.Kind(dns.AlertKind).Clear(tx, subjects...)
+		return err
+	}
 	switch r.Kind {
 	case "machine":
 		return machines.RevokeAgain(ctx, tx, key[0])
@@ -134,9 +142,9 @@ func repeat(ctx context.Context, tx *authority.Tx, r record.Revocation) error {
 	case "site":
 		sites.UnpublishAgain(tx, key[0])
 	case "DNS record":
-		dns.ReleaseAgain(tx, key[0], key[1], key[2])
+		return clearDNS(dns.ReleaseAgain(ctx, tx, key[0], key[1], key[2]))
 	case "DNS zone":
-		dns.RemoveAgain(tx, dnsrecord.Name(key[0]))
+		return clearDNS(dns.RemoveAgain(ctx, tx, dnsrecord.Name(key[0])))
 	case "backup target":
 		backup.Forget(tx, target.Address(key[0]))
 	case "session":

@@ -23,6 +23,7 @@ type Plan struct {
 	RecordedAt  time.Time           `json:"record_complete_at,omitzero"`
 	Revocations []record.Revocation `json:"revocations,omitempty"` // made after the backup
 	Damaged     []string            `json:"damaged,omitempty"`     // secrets and credentials that do not decrypt
+	NoTarget    bool                `json:"no_target,omitempty"`   // all that the backup knows were forgotten since
 
 	Replacement     bool     `json:"replacement"`
 	KeptMachines    []string `json:"kept_machines,omitempty"`
@@ -60,6 +61,9 @@ func (p Plan) String() string {
 	}
 	if len(p.Damaged) > 0 {
 		say("These were damaged before the backup, and do not decrypt. Set each again: %s.", strings.Join(p.Damaged, ", "))
+	}
+	if p.NoTarget {
+		say("No backup target is left, so nothing is backed up until you run `regent backup schedule --to TARGET`.")
 	}
 	say("Activation starts a generation above %d. Logins and invitations are gone.", p.Highest)
 	if !p.Replacement {

@@ -19,7 +19,7 @@ func Rewind(ctx context.Context, tx *authority.Tx, keys *cluster.Keyring, revoca
 	restored(tx)
 	machines.RenewAll(tx)
 	var p Plan
-	if err := p.apply(ctx, tx, record.Record{Revocations: revocations}); err != nil {
+	if err := p.apply(ctx, tx, record.Record{Revocations: revocations}, ""); err != nil {
 		return nil, err
 	}
 	return p.Revocations, activated(ctx, tx)

@@ -36,8 +36,8 @@ var revoked = map[string]string{
 	"webhook":       `SELECT FROM webhooks WHERE name = 'removed' UNION SELECT FROM credentials WHERE name = 'webhook/removed'`,
 	"schedule":      `SELECT FROM schedules WHERE name IN ('paused', 'deleted') AND state = 'active'`,
 	"site":          `SELECT FROM sites WHERE wanted IS NOT NULL`,
-	"DNS record":    `SELECT FROM dns_records WHERE name = 'deleted.other.test'`,
-	"DNS zone":      `SELECT FROM dns_zones WHERE name = 'removed.test' UNION SELECT FROM credentials WHERE name = 'dns/removed.test'`,
+	"DNS record":    `SELECT FROM dns_records WHERE name = 'deleted.other.test' UNION SELECT FROM inbox WHERE key = 'deleted.other.test A' AND cleared_at IS NULL`,
+	"DNS zone":      `SELECT FROM dns_zones WHERE name = 'removed.test' UNION SELECT FROM credentials WHERE name = 'dns/removed.test' UNION SELECT FROM inbox WHERE key LIKE '%removed.test%' AND cleared_at IS NULL`,
 	"backup target": `SELECT FROM backup_targets WHERE address LIKE '%/forgotten'`,
 	"session":       `SELECT FROM sessions WHERE dir = '/' AND stop_requested_at IS NULL`,
 }
@@ -52,6 +52,7 @@ var spared = []string{
 	`SELECT FROM secrets WHERE id = 'web.deleted'`,
 	`SELECT FROM schedules WHERE name = 'deleted'`,
 	`SELECT FROM dns_records WHERE name = 'kept.other.test'`,
+	`SELECT FROM inbox WHERE key = 'zone other.test' AND cleared_at IS NULL`,
 	`SELECT FROM backup_targets`, // the one that is restored from, though it was forgotten for a while
 }
 
@@ -103,10 +104,12 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 		INSERT INTO machines (id, name, key_id, expires_at, renew_at) VALUES ('lost', 'lost', 'lost', now() + '2 days', now() + '1 day');
 		INSERT INTO agent_messages (id, session_id, person_id, sealed) SELECT 'queued', id, person_id, '' FROM sessions WHERE restart = 'always';
 		INSERT INTO inbox (id, kind, key, subject, person_id, message, approval) VALUES ('asked', '` + string(agents.Permission) + `', '', '', '', '', true);
+		INSERT INTO inbox (id, kind, key, subject, person_id, message, approval) SELECT key, '` + dns.AlertKind + `', key, key, '', '', false
+			FROM unnest('{zone removed.test,derived.removed.test A,deleted.other.test A,zone other.test}'::text[]) key;
 		INSERT INTO recovery_codes SELECT id, 'cy' FROM people WHERE name = 'cy';
 		INSERT INTO passkeys (id, credential_id, person_id, name, origin, record) SELECT key, key::bytea, id, key, '', '{}' FROM people, unnest('{lost,kept}'::text[]) key WHERE name = 'cy';
 		INSERT INTO dns_zones (name, provider, settings, revision, next_scan) SELECT unnest('{other.test,removed.test}'::text[]), 'cloudflare', '{}', '', now() + '1 year';
-		INSERT INTO credentials (name, value) VALUES ('dns/removed.test', '');
+		INSERT INTO credentials (name, value) VALUES ('dns/removed.test', ''), ('dns/other.test', '');
 		INSERT INTO backup_targets VALUES ('` + o.env["FORGOTTEN"] + `', 0, 1, 1, 1);
 		INSERT INTO dns_records (name, type, text, zone, holder, term, ttl, wanted, held, sent, may_appear, may_vanish, stamp, seen, state, failure, last_error, attempts, wanted_at)
 			SELECT label || '.' || zone, 'A', '', zone, holder, '', 60, '{192.0.2.1}', '{}', '{}', '{}', '{}', '', '{}', 'synced', '', '', 0, now()
@@ -141,15 +144,15 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 	m2.Stop()
 
 	t.Log("Damaged secrets are named, and keep nothing else from coming back")
-	o.refused(`regent backup verify --kit "$KIT" --from "$TARGET"`, "do not decrypt: credential dns/removed.test, secret web.BENT, secret web.TORN;")
+	o.refused(`regent backup verify --kit "$KIT" --from "$TARGET"`, "do not decrypt: credential dns/other.test, secret web.BENT, secret web.TORN;")
 	db = o.fresh()
 	plan := o.run(strings.TrimSpace(o.step("Restore")) + " --prepare-replacement")
-	assert.Contains(t, plan, "Set each again: credential dns/removed.test, secret web.BENT, secret web.TORN.")
-	assert.Contains(t, plan, "store anew: webhook/kept\n")
+	assert.Contains(t, plan, "Set each again: credential dns/other.test, secret web.BENT, secret web.TORN.")
+	assert.Contains(t, plan, "store anew: dns/other.test, webhook/kept\n")
 	assert.False(t, holds(`SELECT FROM webhooks UNION SELECT FROM credentials`))
 	assert.False(t, holds(`SELECT FROM agent_messages WHERE state = 'queued' UNION SELECT FROM inbox WHERE id = 'asked' AND state = 'open'`), "pending work")
 	db = o.fresh()
-	assert.Contains(t, o.follow("Restore"), "Set each again: credential dns/removed.test, secret web.BENT, secret web.TORN.")
+	assert.Contains(t, o.follow("Restore"), "Set each again: credential dns/other.test, secret web.BENT, secret web.TORN.")
 	for kind, sql := range revoked {
 		assert.False(t, holds(sql), kind)
 	}
@@ -181,4 +184,20 @@ func TestWhatHappenedSinceTheBackupIsNotUndoneOrRepeated(t *testing.T) {
 	awaitRuns("unrun", "missed", "ran 0")
 	regenttest.Await(t, "all sessions have ended", func() bool { return !holds(`SELECT FROM sessions WHERE ended_at IS NULL`) })
 	assert.ElementsMatch(t, []string{"service", "placed1", "placed2", "moved", "unrun"}, notes())
+}
+
+func TestAPlanSaysWhenEveryTargetWasForgotten(t *testing.T) {
+	t.Parallel()
+	c := regenttest.Start(t, regenttest.Options{Mains: 1})
+	o := operate(t, c)
+	o.env["ID"] = lastLine(o.follow("Prepare"))
+	o.run(`cp -a "$TARGET" "$TARGET.moved"; regent backup schedule --to "$TARGET.moved" --every 0; regent backup forget "$TARGET"`)
+	regenttest.Await(t, "the record is sent", func() bool { return c.Count(`SELECT count(*) FROM revocations WHERE unsent <> '{}'`) == 0 })
+	c.Mains[0].Kill()
+
+	o.fresh()
+	assert.NotContains(t, o.follow("Restore"), "No backup target is left")
+	o.fresh()
+	o.env["TARGET"] += ".moved"
+	assert.Contains(t, o.follow("Restore"), "No backup target is left")
 }

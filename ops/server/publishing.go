@@ -115,7 +115,7 @@ func newSites(config Config, node *cluster.Node, db *authority.DB, ledger *dns.L
 	return sites.New(c)
 }
 
-const dnsTrouble inbox.Kind = "dns.trouble"
+const dnsTrouble inbox.Kind = dns.AlertKind
 
 // alertDNS puts what the ledger cannot mend in the inbox, for as long as it lasts.
 func alertDNS(tx *authority.Tx, subject, message string) {
