@@ -61,6 +61,7 @@ type Service struct {
 	db        *authority.DB
 	vault     vault.Credentials
 	requested authority.Bell
+	finished  cluster.Signal
 }
 
 // New returns a service that takes no backup until its workers run.
@@ -79,7 +80,7 @@ func (s *Service) Routes() []api.Route {
 		api.Write("backup.forget", api.Spec{Pattern: "POST /api/v1/backup-targets/forget", Summary: "Stop using a target", Access: api.Owner, Sensitive: true}, forget),
 		api.Write("backup.create", api.Spec{Pattern: "POST /api/v1/backups", Summary: "Ask for a backup", Access: api.Owner, Sensitive: true, Status: created}, s.create),
 		api.Read(api.Spec{Pattern: "GET /api/v1/backups", Summary: "List backups, newest first", Access: api.Owner}, list),
-		api.Read(api.Spec{Pattern: "GET /api/v1/backups/{id}", Summary: "Show a backup", Access: api.Owner}, show),
+		api.Read(api.Spec{Pattern: "GET /api/v1/backups/{id}", Summary: "Show a backup, or wait for its end", Access: api.Owner}, s.show),
 	}
 }
 
@@ -113,11 +114,23 @@ func list(ctx context.Context, c *api.Call, page api.Page) (api.List[Backup], er
 }
 
 type ref struct {
-	ID api.Name `param:"id" json:"-"`
+	ID   api.Name `param:"id" json:"-"`
+	Wait int      `param:"wait" json:"-" validate:"min=0,max=60"` // seconds
 }
 
-func show(ctx context.Context, c *api.Call, in ref) (Backup, error) {
-	b, err := authority.One[Backup](ctx, c.DB, `SELECT * FROM backups WHERE id = $1`, in.ID)
+// show waits until this main finishes any backup, so on a member for all of the time.
+func (s *Service) show(ctx context.Context, c *api.Call, in ref) (Backup, error) {
+	const sql = `SELECT * FROM backups WHERE id = $1`
+	finished := s.finished.Changed()
+	b, err := authority.One[Backup](ctx, c.DB, sql, in.ID)
+	if err == nil && b.FinishedAt == nil && in.Wait > 0 {
+		select {
+		case <-finished:
+		case <-time.After(time.Duration(in.Wait) * time.Second):
+		case <-ctx.Done():
+		}
+		b, err = authority.One[Backup](ctx, c.DB, sql, in.ID)
+	}
 	return b, api.IfMissing(err, api.NotFound("no backup has the ID %.64q; `regent backup list` shows them", in.ID))
 }
 

@@ -66,6 +66,7 @@ func (s *Service) take(ctx context.Context, term *authority.Term, b Backup) erro
 	}
 	m, failure := s.capture(ctx, term, b)
 	err = term.Write(ctx, func(_ context.Context, tx *authority.Tx) error {
+		tx.Wake(s.finished.Notify)
 		if failure != nil {
 			why := authority.Storable(failure.Error(), 1000)
 			tx.Queue(`UPDATE backups SET state = 'failed', error = $2, finished_at = now() WHERE id = $1`, b.ID, why)

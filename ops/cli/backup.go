@@ -153,10 +153,9 @@ func (a *app) backupCreate() *cobra.Command {
 func (a *app) takeBackup(ctx context.Context, c *client.Client, d backup.Destination) (backup.Backup, error) {
 	b, err := client.Post[backup.Backup](ctx, c, client.Path("backups"), d)
 	tell := a.everySoOften()
-	for began := time.Now(); err == nil && b.FinishedAt == nil; {
+	for err == nil && b.FinishedAt == nil {
 		tell(humanize.Bytes(uint64(b.Bytes)) + " stored so far")
-		time.Sleep(min(max(time.Since(began)/50, 10*time.Millisecond), 500*time.Millisecond))
-		b, err = client.Get[backup.Backup](ctx, c, client.Path("backups", string(b.ID)))
+		b, err = client.Get[backup.Backup](ctx, c, client.Path("backups", string(b.ID))+"?wait=1")
 	}
 	return b, err
 }

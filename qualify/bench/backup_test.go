@@ -28,6 +28,8 @@ const seedHistory = `WITH added AS (
 	SELECT started_at, 1, serial / 50000, 'person-' || serial % 40, '10.0.0.' || serial % 250, action, id
 	FROM added, unnest('{session.create,session.running,session.exited}'::text[]) action`
 
+const captureTrials, restoreTrials = 5, 3
+
 // flatMemory allows for the garbage collector, whose peaks differ from run to run.
 const flatMemory = 1.5
 
@@ -37,7 +39,7 @@ func BenchmarkBackup(b *testing.B) {
 	c := regenttest.Start(b, regenttest.Options{Mains: 3, Brokers: 1})
 	kit := filepath.Join(b.TempDir(), "kit")
 	c.MustRegent("backup", "kit", "--out", kit)
-	small, large := backUp(b, c, kit, 100, 3), backUp(b, c, kit, 1000, 1)
+	small, large := backUp(b, c, kit, 100), backUp(b, c, kit, 1000)
 	atMost(b, "the leader's peak memory in a capture, 1 GB against 100 MB", large.capture, small.capture, flatMemory)
 	atMost(b, "a restore's peak memory, 1 GB against 100 MB", large.restore, small.restore, flatMemory)
 }
@@ -45,7 +47,7 @@ func BenchmarkBackup(b *testing.B) {
 // peaks are resident memory, in MB.
 type peaks struct{ capture, restore float64 }
 
-func backUp(b *testing.B, c *regenttest.Cluster, kit string, megabytes, trials int) (memory peaks) {
+func backUp(b *testing.B, c *regenttest.Cluster, kit string, megabytes int) (memory peaks) {
 	fmt.Printf("\ndatabase: %d MB\n", grow(b, c, megabytes))
 	dir := b.TempDir()
 	target := filepath.Join(dir, "backups")
@@ -54,37 +56,45 @@ func backUp(b *testing.B, c *regenttest.Cluster, kit string, megabytes, trials i
 		cmd.Env = append(os.Environ(), "RESTIC_PASSWORD=bench", "RESTIC_REPOSITORY="+dir+"/restic", "RESTIC_CACHE_DIR="+dir+"/cache")
 		return watched(b, cmd, 0).took
 	}
-	empty := func() string { // with nothing left to write of the trial before
+	var filled string
+	empty := func() string { // with nothing left of the trial before
+		if filled != "" {
+			maintain(b, c, "DROP DATABASE "+filled+" WITH (FORCE)")
+		}
 		maintain(b, c, "CHECKPOINT")
-		return postgrestest.URL(b)
+		url := postgrestest.URL(b)
+		filled = postgrestest.Connect(b, url).Config().Database
+		return url
 	}
 
 	var id string
 	leader, epoch := c.Leader(), c.Status().Epoch
-	capture := measure("capture, with read-back", 3, func() time.Duration {
-		run := watched(b, c.Command(b.Context(), "backup", "create", "--to", target), leader.PID())
-		id, memory.capture = run.printed, max(memory.capture, run.peak)
-		return run.took
-	})
+	captures := inTurns(captureTrials, 0,
+		way{"capture, with read-back", func() time.Duration {
+			run := watched(b, c.Command(b.Context(), "backup", "create", "--to", target), leader.PID())
+			id, memory.capture = run.printed, max(memory.capture, run.peak)
+			return run.took
+		}},
+		way{"pg_dump into an empty restic repository", func() time.Duration {
+			peer(`rm -rf "$RESTIC_REPOSITORY"; restic init`, "")
+			return peer(`pg_dump "$1" | restic backup --stdin`, c.DatabaseURL)
+		}})
 	if elections := c.Status().Epoch - epoch; elections > 0 {
 		b.Errorf("the captures caused %d elections", elections)
 	}
-	dump := measure("pg_dump into an empty restic repository", trials, func() time.Duration {
-		peer(`rm -rf "$RESTIC_REPOSITORY"; restic init`, "")
-		return peer(`pg_dump "$1" | restic backup --stdin`, c.DatabaseURL)
-	})
-	restore := measure("restore", trials, func() time.Duration {
-		run := watched(b, c.Command(b.Context(), "restore", "--kit", kit, "--from", target, "--backup", id, "--data-dir", b.TempDir(), "--database-url", empty()), 0)
-		memory.restore = max(memory.restore, run.peak)
-		return run.took
-	})
-	load := measure("restic into psql", trials, func() time.Duration {
-		return peer(`restic dump latest stdin | psql --quiet --single-transaction -v ON_ERROR_STOP=1 -f - "$1"`, empty())
-	})
+	restores := inTurns(restoreTrials, 0,
+		way{"restore", func() time.Duration {
+			run := watched(b, c.Command(b.Context(), "restore", "--kit", kit, "--from", target, "--backup", id, "--data-dir", b.TempDir(), "--database-url", empty()), 0)
+			memory.restore = max(memory.restore, run.peak)
+			return run.took
+		}},
+		way{"restic into psql", func() time.Duration {
+			return peer(`restic dump latest stdin | psql --quiet --single-transaction -v ON_ERROR_STOP=1 -f - "$1"`, empty())
+		}})
 	c.MustRegent("backup", "forget", target)
 	fmt.Printf("peak memory: %.0f MB in the leader, %.0f MB in the restore\n", memory.capture, memory.restore)
-	atMost(b, "capture against pg_dump and restic", capture.median(), dump.median(), 0.5)
-	atMost(b, "restore against restic and psql", restore.median(), load.median(), 1)
+	atMost(b, "capture against pg_dump and restic", captures[0].median(), captures[1].median(), 0.5)
+	atMost(b, "restore against restic and psql", restores[0].median(), restores[1].median(), 1)
 	return memory
 }
 

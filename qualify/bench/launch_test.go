@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -58,18 +57,15 @@ func BenchmarkLaunch(b *testing.B) {
 		require.NoError(b, cmd.Wait())
 		return took
 	}
-	ways := []struct {
-		name  string
-		trial func() time.Duration
-	}{
-		{"tmux new-session", func() time.Duration { return process(tmux(append([]string{"new-session", "-d"}, command...)...)) }},
-		{"Regent's API", func() time.Duration {
+	ways := []way{
+		{"launch: tmux new-session", func() time.Duration { return process(tmux(append([]string{"new-session", "-d"}, command...)...)) }},
+		{"launch: Regent's API", func() time.Duration {
 			began := time.Now()
 			c.Launch(command...)
 			firstLine()
 			return time.Since(began)
 		}},
-		{"Regent's API, until the line is read back", func() time.Duration {
+		{"launch: Regent's API, until the line is read back", func() time.Duration {
 			defer firstLine()
 			began := time.Now()
 			var out link.Output
@@ -78,24 +74,11 @@ func BenchmarkLaunch(b *testing.B) {
 			require.Contains(b, string(out.Data), "ready")
 			return took
 		}},
-		{"regent run --detach", func() time.Duration {
+		{"launch: regent run --detach", func() time.Duration {
 			return process(c.Command(b.Context(), append([]string{"run", "--detach", "--"}, command...)...))
 		}},
 	}
-	took := make([]series, len(ways))
-	for range launchTrials {
-		for i, way := range ways {
-			time.Sleep(betweenLaunches)
-			took[i] = append(took[i], way.trial())
-		}
-	}
-	for i, way := range ways {
-		rest := slices.Clone(took[i])
-		took[i] = measure(fmt.Sprint("launch to first output: ", way.name), launchTrials, func() (next time.Duration) {
-			next, rest = rest[0], rest[1:]
-			return next
-		})
-	}
+	took := inTurns(launchTrials, betweenLaunches, ways...)
 	atMost(b, "launch to first output: Regent's API / tmux", took[1].median(), took[0].median(), 2)
 	fmt.Printf("%-62s ratio  %9.3f\n", "launch to first output: regent run --detach / tmux", float64(took[3].median())/float64(took[0].median()))
 }
