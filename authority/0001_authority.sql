@@ -9,7 +9,9 @@ CREATE TABLE authority (
     mark           bigint  NOT NULL DEFAULT 0,
     marked_at      timestamptz NOT NULL DEFAULT now(),
     accepted       bigint  NOT NULL DEFAULT 0, -- Raft's mark when lost commits were last accepted
-    schema_version integer NOT NULL DEFAULT 1
+    schema_version integer NOT NULL DEFAULT 1,
+    -- What a writer shows to the fence: its authority, and the mark that it knows of.
+    pass           text GENERATED ALWAYS AS (generation::text || '/' || generation_id || '/' || epoch::text || ' ' || mark::text) STORED
 ) WITH (fillfactor = 10); -- so that the row's old versions, which every fence passes over, go sooner
 
 CREATE TABLE audit (
@@ -31,33 +33,32 @@ CREATE INDEX ON audit (id) WHERE refusal <> '';
 CREATE INDEX ON audit (at);
 
 -- The advisory lock's key, here and below, is 'regent' read as a number.
--- This is a procedure, since a CALL needs no planning. A generation's ID is random,
--- and so stands for its counter too.
-CREATE PROCEDURE regent_fence(my_generation_id text, my_epoch bigint, my_mark bigint)
-LANGUAGE plpgsql AS $$
+-- This is a procedure, since a CALL needs no planning. Each argument and expression
+-- is set up anew in each transaction, so the usual case has as few as can be.
+CREATE PROCEDURE regent_fence(my_pass text) LANGUAGE plpgsql AS $$
 DECLARE
     -- An assignment skips the executor, which PERFORM would start.
     locked boolean := pg_advisory_xact_lock_shared(125779851964020) IS NOT NULL;
     stored record;
 BEGIN
-    -- The usual case is one expression, since each is set up anew in each transaction.
-    PERFORM FROM authority WHERE generation_id = my_generation_id AND epoch = my_epoch AND mark >= my_mark;
+    PERFORM FROM authority WHERE pass = my_pass;
     IF FOUND AND current_setting('transaction_isolation') = 'read committed'
         AND current_setting('synchronous_commit') = 'on' AND current_setting('client_min_messages') <> 'error'
         AND set_config('regent.fenced', 'on', true) IS NOT NULL
     THEN
-        RETURN;
+        RETURN; -- as all that follows would
     END IF;
 
     -- At a stricter level the snapshot predates the lock, and shows a stale epoch.
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE 'the fence needs READ COMMITTED' USING ERRCODE = 'RG000';
-    ELSIF NOT FOUND THEN
-        SELECT epoch, mark INTO STRICT stored FROM authority;
-        IF stored.mark < my_mark THEN
-            RAISE 'the database is at mark %, behind %', stored.mark, my_mark USING ERRCODE = 'RG002';
-        END IF;
-        RAISE 'epoch % is fenced out by epoch %', my_epoch, stored.epoch USING ERRCODE = 'RG001';
+    END IF;
+    SELECT epoch, mark, pass INTO STRICT stored FROM authority;
+    IF stored.mark < split_part(my_pass, ' ', 2)::bigint THEN
+        RAISE 'the database is at %, behind %', stored.pass, my_pass USING ERRCODE = 'RG002';
+    END IF;
+    IF split_part(stored.pass, ' ', 1) IS DISTINCT FROM split_part(my_pass, ' ', 1) THEN
+        RAISE 'this term is fenced out by epoch %', stored.epoch USING ERRCODE = 'RG001';
     END IF;
     PERFORM regent_admit();
 END $$;

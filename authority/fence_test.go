@@ -13,7 +13,6 @@ import (
 
 	"github.com/regent/regent/authority"
 	"github.com/regent/regent/authority/postgres/postgrestest"
-	"github.com/regent/regent/cluster"
 	"github.com/regent/regent/ops/regenttest"
 )
 
@@ -51,7 +50,7 @@ func TestAWriteStalledAcrossATakeoverNeverLands(t *testing.T) {
 	assert.Zero(t, w.count(`SELECT count(*) FROM audit WHERE action = 'note.write'`))
 
 	// The control: with the fence removed, the same write lands.
-	w.exec(`CREATE OR REPLACE PROCEDURE regent_fence(my_generation_id text, my_epoch bigint, my_mark bigint)
+	w.exec(`CREATE OR REPLACE PROCEDURE regent_fence(my_pass text)
 		LANGUAGE sql AS 'SELECT regent_admit()'`)
 	landed, err = stallAcrossTakeover(w, true)
 	assert.NoError(t, err)
@@ -69,10 +68,14 @@ func TestTheFenceInSQL(t *testing.T) {
 		assert.ErrorContains(t, err, "did not enter through the fence", sql)
 	}
 
-	// enter returns the settings that the commit would be made with.
-	enter := func(set, generation string, epoch cluster.Epoch, mark int) (settings string, err error) {
-		err = pgx.BeginTxFunc(t.Context(), w.db, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL " + set}, func(tx pgx.Tx) error {
-			if _, err := tx.Exec(t.Context(), `CALL regent_fence($1, $2, $3)`, generation, epoch, mark); err != nil {
+	// enter returns the settings that the commit would be made with. It holds the mark
+	// still, so that a pass made from the stored one takes the fence's short way.
+	enter := func(set, pass string) (settings string, err error) {
+		err = pgx.BeginTxFunc(t.Context(), w.db, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL " + set + "; LOCK authority IN SHARE MODE"}, func(tx pgx.Tx) error {
+			if err := tx.QueryRow(t.Context(), `SELECT `+pass+` FROM authority`).Scan(&pass); err != nil {
+				return err
+			}
+			if _, err := tx.Exec(t.Context(), `CALL regent_fence($1)`, pass); err != nil {
 				return err
 			}
 			return tx.QueryRow(t.Context(), `WITH written AS (DELETE FROM notes)
@@ -80,24 +83,29 @@ func TestTheFenceInSQL(t *testing.T) {
 		})
 		return settings, err
 	}
-	const usual = "synchronous_commit = on"
-	_, err := enter("transaction_isolation = 'repeatable read'", a.Generation.ID, a.Epoch, 0)
+	const usual, shape = "synchronous_commit = on", `format('%s/%s/%s %s', `
+	_, err := enter("transaction_isolation = 'repeatable read'", "pass")
 	assert.ErrorContains(t, err, "needs READ COMMITTED")
-	_, err = enter(usual, "a rival's", a.Epoch, 0)
-	assert.ErrorContains(t, err, "fenced out")
-	_, err = enter(usual, a.Generation.ID, a.Epoch+1, 0)
-	assert.ErrorContains(t, err, "fenced out")
-	_, err = enter(usual, a.Generation.ID, a.Epoch, 1<<30)
-	assert.ErrorContains(t, err, "behind")
+	for pass, refusal := range map[string]string{
+		`generation + 1, generation_id, epoch, mark`: "fenced out",
+		`generation, 'rival', epoch, mark`:           "fenced out",
+		`generation, generation_id, epoch + 1, mark`: "fenced out",
+		`generation, generation_id, epoch, mark + 1`: "behind",
+	} {
+		_, err = enter(usual, shape+pass+")")
+		assert.ErrorContains(t, err, refusal, pass)
+	}
 	for set, want := range map[string]string{
 		usual:                               "on notice",
 		"synchronous_commit = off":          "on notice",
 		"synchronous_commit = remote_apply": "remote_apply notice",
 		"client_min_messages = error":       "on warning",
 	} {
-		settings, err := enter(set, a.Generation.ID, a.Epoch, 0)
-		require.NoError(t, err, set)
-		assert.Equal(t, want, settings, set)
+		for _, pass := range []string{"pass", shape + "generation, generation_id, epoch, mark - 1)"} {
+			settings, err := enter(set, pass)
+			require.NoError(t, err, set)
+			assert.Equal(t, want, settings, set)
+		}
 	}
 	_, err = w.db.Exec(t.Context(), `INSERT INTO notes VALUES ('x')`)
 	assert.Error(t, err, "the pass must end with its transaction, or a pooler would hand it on")

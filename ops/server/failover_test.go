@@ -140,7 +140,7 @@ func TestAFrozenLeadersOpenTransactionNeverCommits(t *testing.T) {
 
 	assert.False(t, freezeMidWrite("fenced"))
 
-	exec(`CREATE OR REPLACE PROCEDURE regent_fence(my_generation_id text, my_epoch bigint, my_mark bigint)
+	exec(`CREATE OR REPLACE PROCEDURE regent_fence(my_pass text)
 		LANGUAGE sql AS 'SELECT regent_admit()'`)
 	assert.True(t, freezeMidWrite("unfenced"), "with the fence removed, this test must be able to fail")
 }

@@ -23,11 +23,10 @@ import (
 // when writes that arrive together share a fence and a commit, as the API's do.
 func BenchmarkFence(b *testing.B) {
 	const (
-		// Each way has a table, so that none fills another's index.
-		table  = `CREATE TABLE notes (id text PRIMARY KEY, at timestamptz NOT NULL DEFAULT now()); CREATE TABLE briefs (LIKE notes INCLUDING ALL)`
+		table  = `CREATE TABLE notes (id text PRIMARY KEY, at timestamptz NOT NULL DEFAULT now())`
 		insert = `INSERT INTO notes (id) VALUES ($1)`
 		// The machine's speed drifts within seconds by more than the fence costs.
-		round, rounds = 100 * time.Millisecond, 151
+		round, rounds = 100 * time.Millisecond, 211
 	)
 	schema, err := authority.NewSchema(fstest.MapFS{"0002_notes.sql": {Data: []byte(table)}})
 	require.NoError(b, err)
@@ -42,17 +41,13 @@ func BenchmarkFence(b *testing.B) {
 	})
 	term, err := (<-terms).Term(b.Context())
 	require.NoError(b, err)
-	twice := func(sql string) func(context.Context, *authority.Tx) error {
-		return func(_ context.Context, tx *authority.Tx) error {
-			tx.Queue(sql, api.NewID())
-			tx.Queue(sql, api.NewID())
-			return nil
-		}
+	inserts := func(_ context.Context, tx *authority.Tx) error {
+		tx.Queue(insert, api.NewID())
+		tx.Queue(insert, api.NewID())
+		return nil
 	}
-	fenced := func(ctx context.Context) error { return term.Write(ctx, twice(insert)) }
-	shared := func(ctx context.Context) error {
-		return term.WriteBrief(ctx, twice(`INSERT INTO briefs (id) VALUES ($1)`))
-	}
+	fenced := func(ctx context.Context) error { return term.Write(ctx, inserts) }
+	shared := func(ctx context.Context) error { return term.WriteBrief(ctx, inserts) }
 
 	config, err := pgxpool.ParseConfig(postgrestest.URL(b))
 	require.NoError(b, err)
@@ -78,7 +73,9 @@ func BenchmarkFence(b *testing.B) {
 			return float64(inParallel(b, round, func(int) func(context.Context) error { return write })) / round.Seconds()
 		}
 	}
-	rates := alternate(rounds, rate(fenced), rate(unfenced), rate(shared))
-	fmt.Printf("%-62s median %9.0f fenced, %.0f unfenced, %.0f fenced and shared\n", "transactions a second", rates[0], rates[1], rates[2])
+	rates := alternate(rounds, rate(fenced), rate(unfenced))
+	fmt.Printf("%-62s median %9.0f fenced, %.0f unfenced\n", "transactions a second", rates[0], rates[1])
 	atMost(b, "transactions: unfenced, over fenced", rates[1], rates[0], 1/0.8)
+	rates = alternate(rounds/10, rate(shared), rate(unfenced)) // afterwards, since it fills the table sooner
+	fmt.Printf("%-62s median %9.0f fenced and shared, %.0f unfenced\n", "transactions a second", rates[0], rates[1])
 }
