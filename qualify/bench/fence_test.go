@@ -70,7 +70,7 @@ func BenchmarkFence(b *testing.B) {
 
 	rate := func(write func(context.Context) error) func() float64 {
 		return func() float64 {
-			return float64(inParallel(b, round, func(int) func(context.Context) error { return write })) / round.Seconds()
+			return inParallel(b, round, func(int) func(context.Context) error { return write }).rate
 		}
 	}
 	rates := alternate(rounds, rate(fenced), rate(unfenced))

@@ -35,14 +35,14 @@ func BenchmarkWrites(b *testing.B) {
 	var acknowledged int
 	rates := alternate(writeRounds,
 		func() float64 {
-			n := hammer(b, func(key string) *http.Request { return regent.write(leader, key) })
-			acknowledged += n
-			return float64(n) / writeRound.Seconds()
+			round := hammer(b, func(key string) *http.Request { return regent.write(leader, key) })
+			acknowledged += round.count
+			return round.rate
 		},
 		func() float64 {
-			return float64(hammer(b, func(key string) *http.Request { return etcd.write(etcdLeader, key) })) / writeRound.Seconds()
+			return hammer(b, func(key string) *http.Request { return etcd.write(etcdLeader, key) }).rate
 		},
-		func() float64 { return float64(hammer(b, nomad.putVariable)) / writeRound.Seconds() },
+		func() float64 { return hammer(b, nomad.putVariable).rate },
 	)
 	for i, who := range []string{"Regent", "etcd", "Nomad"} {
 		fmt.Printf("%-62s median %9.0f writes/s\n", "32 clients: "+who, rates[i])
@@ -69,7 +69,7 @@ func alternate(rounds int, rates ...func() float64) (medians []float64) {
 
 // hammer counts the writes of one round. Each client is one lean HTTP/1.1
 // connection, which leaves the two cores to what is measured.
-func hammer(b *testing.B, write func(key string) *http.Request) int {
+func hammer(b *testing.B, write func(key string) *http.Request) written {
 	request := write("any")
 	dial := (&net.Dialer{}).DialContext
 	if request.URL.Scheme == "https" {
@@ -103,20 +103,25 @@ func hammer(b *testing.B, write func(key string) *http.Request) int {
 	})
 }
 
-// inParallel counts the writes that all writers finish in one round.
-func inParallel(b *testing.B, round time.Duration, writer func(i int) func(context.Context) error) int {
+type written struct {
+	count int
+	rate  float64 // a second
+}
+
+// inParallel counts the writes that all writers begin in one round.
+func inParallel(b *testing.B, round time.Duration, writer func(i int) func(context.Context) error) written {
 	var writing errgroup.Group
 	var done atomic.Int64
 	began := time.Now()
 	for i := range writers {
 		write := writer(i)
 		writing.Go(func() (err error) {
-			for err = write(b.Context()); err == nil && time.Since(began) < round; err = write(b.Context()) {
-				done.Add(1)
+			for ; err == nil && time.Since(began) < round; done.Add(1) {
+				err = write(b.Context())
 			}
 			return err
 		})
 	}
 	require.NoError(b, writing.Wait())
-	return int(done.Load())
+	return written{int(done.Load()), float64(done.Load()) / time.Since(began).Seconds()}
 }
