@@ -30,6 +30,7 @@ func (s *Service) takeAll(ctx context.Context, term *authority.Term) error {
 		case err != nil:
 		case b.State == "running" || b.Generation != term.Authority().Generation.ID:
 			err = term.Exec(ctx, `UPDATE backups SET state = 'interrupted', error = 'the leader changed', finished_at = now() WHERE id = $1 AND finished_at IS NULL`, b.ID)
+			s.finished.Notify()
 		default:
 			err = s.take(ctx, term, b)
 		}

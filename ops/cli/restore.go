@@ -111,6 +111,9 @@ func (a *app) activate() *cobra.Command {
 			a.say("Activated generation %d. If the main is not running, start it:\n  regent main --data-dir %s%s", generation.Counter,
 				shellescape.Quote(activation.DataDir), choose(plan.SharedDatabase, " --database-url URL", ""))
 			a.say("Then `regent machine signpost` says how to bring the machines back.")
+			if plan.NoTarget {
+				a.say(restore.NoTargetAdvice)
+			}
 		})
 	})
 	return cmd

@@ -36,6 +36,9 @@ type Plan struct {
 	Certificates    []string `json:"certificates_to_replace,omitempty"`
 }
 
+// NoTargetAdvice is what a person is told of a plan with NoTarget.
+const NoTargetAdvice = "No backup target is left, so nothing is backed up until you run `regent backup schedule --to TARGET`."
+
 // String is the plan for a person to read.
 func (p Plan) String() string {
 	const listed = 20
@@ -63,7 +66,7 @@ func (p Plan) String() string {
 		say("These were damaged before the backup, and do not decrypt. Set each again: %s.", strings.Join(p.Damaged, ", "))
 	}
 	if p.NoTarget {
-		say("No backup target is left, so nothing is backed up until you run `regent backup schedule --to TARGET`.")
+		say(NoTargetAdvice)
 	}
 	say("Activation starts a generation above %d. Logins and invitations are gone.", p.Highest)
 	if !p.Replacement {
