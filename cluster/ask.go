@@ -41,6 +41,14 @@ func (n *Node) Ask(ctx context.Context, m Main, topic string, reply any) error {
 	})
 }
 
+func (p *peer) dropAsked() {
+	select {
+	case conn := <-p.asked:
+		conn.Close()
+	default:
+	}
+}
+
 // AskPeers asks all other mains at once, and returns the replies of those that answer.
 func AskPeers[T any](ctx context.Context, n *Node, topic string) (replies []T) {
 	var asking sync.WaitGroup
@@ -83,9 +91,11 @@ func question(ctx context.Context, conn net.Conn, topic string, reply any) error
 func (n *Node) answer(p *peer, conn net.Conn) {
 	defer conn.Close()
 	for in := json.NewDecoder(conn); ; {
-		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
+		deadline := time.Now().Add(peerTimeout)
+		_ = conn.SetDeadline(deadline)
 		var topic string
-		if in.Decode(&topic) != nil {
+		// A main that was frozen can read before its timer fires, when nobody waits any more.
+		if in.Decode(&topic) != nil || time.Now().After(deadline) {
 			return
 		}
 		reply, known := n.answers.Load(topic)

@@ -132,9 +132,9 @@ func (n *Node) startRaft() error {
 	config.Logger = log
 	config.ShutdownOnRemove = false
 	config.LeaderLeaseTimeout = config.HeartbeatTimeout
-	// How soon followers hear of a commit that no entry follows. Nothing waits for
-	// that, and the default of 50 ms would be most of an idle Raft's traffic.
-	config.CommitTimeout = 200 * time.Millisecond
+	// An idle leader calls its followers after one to two of these. That is as seldom
+	// as still bridges a pulse that is held up; see suspect.
+	config.CommitTimeout = (minSilence - beatEvery - 10*time.Millisecond) / 2
 	// The state is a few hundred bytes, so a snapshot is cheaper than a long log.
 	config.SnapshotThreshold, config.TrailingLogs, config.SnapshotInterval = 256, 256, 5*time.Second
 

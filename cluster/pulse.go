@@ -123,6 +123,7 @@ func (n *Node) followPulse(p *peer) {
 	<-n.started
 	for p.ctx.Err() == nil {
 		err := n.readPulse(p)
+		p.dropAsked() // it may be half open
 		if _, differs := errors.AsType[mismatch](err); differs && !errors.Is(p.view().failure, err) {
 			n.log.Error("cannot work with another main", "main", p.view().Name, "why", err)
 		}

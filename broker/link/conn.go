@@ -25,9 +25,12 @@ const (
 type Conn struct {
 	session *yamux.Session
 	bulk    bulkLane
-	tickets sync.Map     // a main's open visits that have no express yet
-	dial    Dial         // of a broker's lane
-	delay   atomic.Int64 // of a broker's last ping
+	tickets sync.Map // a main's open visits that have no express yet
+	dial    Dial     // of a broker's lane
+
+	// Of a broker's last ping.
+	delay      atomic.Int64
+	unanswered atomic.Bool
 }
 
 // Client makes a link of the broker's end of a WebSocket.

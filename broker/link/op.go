@@ -127,7 +127,9 @@ func (c *Conn) Serve(ctx context.Context, obey Obey, handlers ...Handler) error 
 	defer c.Close()
 	for {
 		raw, err := c.session.AcceptStreamWithContext(ctx)
-		if err != nil {
+		if c.unanswered.Load() {
+			return errUnanswered
+		} else if err != nil {
 			return err
 		}
 		if c.session.NumStreams() > maxStreams {

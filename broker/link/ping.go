@@ -1,11 +1,14 @@
 package link
 
 import (
+	"errors"
 	"io"
 	"time"
 
 	"github.com/hashicorp/yamux"
 )
+
+var errUnanswered = errors.New("the main did not answer a ping")
 
 // unpinging turns off yamux's own pings, which do not tell how long they took.
 func unpinging(side end) end {
@@ -29,7 +32,8 @@ func (c *Conn) keepPinging() {
 // ping times one round trip, or ends the link.
 func (c *Conn) ping() {
 	delay, err := c.session.Ping()
-	if c.delay.Store(int64(delay)); err != nil {
+	if c.delay.Store(int64(delay)); err != nil && !c.session.IsClosed() {
+		c.unanswered.Store(true)
 		c.Close()
 	}
 }

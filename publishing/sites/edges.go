@@ -92,7 +92,7 @@ func (s *Service) watchEdges(ctx context.Context, term *authority.Term) error {
 			stored = next
 		}
 		select {
-		case <-cluster.Around(lookEvery):
+		case <-time.After(lookEvery):
 		case <-rosterChanged:
 		case <-ctx.Done():
 			return nil
