@@ -22,7 +22,9 @@ var errBusy = api.Errorf(http.StatusTooManyRequests, "too many sign-ins are unde
 // gate bounds the attempts in progress, each of which may hash a password. It
 // leaves half the processors, and most database connections, to other work.
 type gate struct {
-	working chan struct{}
+	working turns
+	// strangers wait here first, so that a known caller waits behind none of them.
+	strangers turns
 
 	mu      sync.Mutex
 	waiting map[string]int
@@ -30,7 +32,8 @@ type gate struct {
 }
 
 func newGate() *gate {
-	return &gate{working: make(chan struct{}, min(max(runtime.GOMAXPROCS(0)/2, 1), maxWorking)), waiting: map[string]int{}}
+	atOnce := min(max(runtime.GOMAXPROCS(0)/2, 1), maxWorking)
+	return &gate{working: make(turns, atOnce), strangers: make(turns, atOnce), waiting: map[string]int{}}
 }
 
 // pass runs work in its turn, or refuses at once. Only a stranger is refused
@@ -40,9 +43,19 @@ func (g *gate) pass(ctx context.Context, who string, stranger bool, work func() 
 		return errBusy
 	}
 	defer g.leave(who)
+	if stranger {
+		return g.strangers.take(ctx, func() error { return g.working.take(ctx, work) })
+	}
+	return g.working.take(ctx, work)
+}
+
+// turns admits as many at once as it has room for, in the order that they came.
+type turns chan struct{}
+
+func (t turns) take(ctx context.Context, work func() error) error {
 	select {
-	case g.working <- struct{}{}:
-		defer func() { <-g.working }()
+	case t <- struct{}{}:
+		defer func() { <-t }()
 		return work()
 	case <-ctx.Done():
 		return errBusy
