@@ -26,6 +26,7 @@ type view struct {
 	release   string
 	heard     time.Time
 	connected bool
+	easy      bool      // it beats at easyEvery, so its gaps are not the link's
 	closed    time.Time // when its end closed the pulse, unless heard since
 	failure   error     // why it is not connected
 	gaps      gaps
@@ -36,7 +37,7 @@ func (v view) alive(now time.Time) bool { return v.connected && now.Sub(v.heard)
 
 // sign notes a sign of life, heard by a main that has had no stall since awake.
 func (v *view) sign(awake, now time.Time) {
-	if v.connected && awake.Before(v.heard) { // a stall here says nothing of the link
+	if v.connected && !v.easy && awake.Before(v.heard) { // a stall here says nothing of the link
 		v.gaps = v.gaps.observe(now.Sub(v.heard), now)
 	}
 	v.heard = now

@@ -14,6 +14,9 @@ import (
 const (
 	// beatEvery fits four beats into the shortest silence limit.
 	beatEvery = 50 * time.Millisecond
+	// easyEvery is the pace towards the leader, who suspects nobody. Members keep the
+	// full pace among themselves, to learn the link to whoever leads next.
+	easyEvery = 4 * beatEvery
 	// redialEvery paces attempts on an absent peer. One that returns calls
 	// first, which cuts the wait short.
 	redialEvery = 250 * time.Millisecond
@@ -42,6 +45,7 @@ type pulse struct {
 	Beat   beat    `json:"beat"`
 	Roster *Roster `json:"roster,omitempty"`
 	Echo   *echo   `json:"echo,omitempty"`
+	Easy   bool    `json:"easy,omitempty"` // the next may take easyEvery
 }
 
 // greeting opens a pulse. It lets a main that has moved be found again.
@@ -84,26 +88,31 @@ func (n *Node) sendPulse(p *peer, conn net.Conn) {
 	p.foundAt(hello.Address)
 
 	out := json.NewEncoder(conn)
-	var last beat
+	var last pulse
 	var rosterSent uint64
-	for due, tick := true, Next(beatEvery); ; {
+	var tick <-chan time.Time
+	for due := true; ; {
 		changed := n.changed.Changed()
-		next := pulse{Beat: n.beat()}
+		_, leader := n.raft.LeaderWithID()
+		next, every := pulse{Beat: n.beat()}, beatEvery
+		if n.peer(string(leader)) == p {
+			next.Easy, every = true, easyEvery
+		}
 		if roster := n.Roster(); roster.Version != rosterSent {
 			next.Roster, rosterSent = &roster, roster.Version
 		}
-		if due || next.Beat != last || next.Roster != nil {
+		if due || next.Beat != last.Beat || next.Easy != last.Easy || next.Roster != nil {
 			_ = conn.SetDeadline(time.Now().Add(peerTimeout))
 			if next.Echo = n.echoTo(p); out.Encode(next) != nil {
 				return
 			}
-			last = next.Beat
+			last, tick = next, Next(every)
 		}
 		select {
 		case <-changed:
 			due = false
 		case <-tick:
-			due, tick = true, Next(beatEvery)
+			due = true
 		case <-p.ctx.Done():
 			return
 		}
@@ -170,12 +179,12 @@ func (n *Node) readPulse(p *peer) error {
 		if next.Roster != nil {
 			n.adopt(*next.Roster)
 		}
-		n.hear(p, next.Beat)
+		n.hear(p, next.Beat, next.Easy)
 		n.hearEcho(p, next.Echo)
 	}
 }
 
-func (n *Node) hear(p *peer, b beat) {
+func (n *Node) hear(p *peer, b beat, easy bool) {
 	now := time.Now()
 	awake := n.awakeSince(now)
 	var news bool
@@ -187,6 +196,7 @@ func (n *Node) hear(p *peer, b beat) {
 			v.sign(awake, now)
 		}
 		v.beat, v.heard, v.connected, v.closed, v.failure = b, now, true, time.Time{}, nil
+		v.easy = easy
 	})
 	if news {
 		n.changed.Notify()

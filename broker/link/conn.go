@@ -14,7 +14,7 @@ import (
 
 const (
 	// Both ends drop a half-open link within pingEvery + replyTimeout.
-	pingEvery    = 10 * time.Second
+	pingEvery    = 15 * time.Second
 	replyTimeout = 10 * time.Second
 	// laneWindow is what a download can have in flight, and so what a client that
 	// stops reading can make a main hold.

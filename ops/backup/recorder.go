@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// recordEvery is about how long a revocation takes to reach a target.
+	// recordEvery is about the longest that a revocation waits to be sent to a target.
 	recordEvery = 250 * time.Millisecond
 	// announceEvery is how stale the record can look while nothing is revoked.
 	announceEvery = 5 * time.Minute
@@ -28,17 +28,23 @@ const (
 // no other. It returns when the targets change.
 func (s *Service) keepRecords(ctx context.Context, term *authority.Term) error {
 	const sql = `SELECT address FROM backup_targets ORDER BY address`
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+	written, err := term.Watch(ctx, "backup_targets")
+	if err != nil {
+		return err
+	}
 	addresses, err := authority.Values[target.Address](ctx, s.db, sql)
-	if len(addresses) == 0 {
+	if err != nil {
 		return err
 	}
 	changed := errors.New("the targets have changed")
-	group, ctx := errgroup.WithContext(ctx)
 	for _, address := range addresses {
 		group.Go(func() error { return s.keepRecord(ctx, term, address) })
 	}
 	group.Go(func() error {
-		for cluster.Rest(ctx, recordEvery) {
+		for awaitWrite(ctx, written) {
 			if now, err := authority.Values[target.Address](ctx, s.db, sql); err == nil && !slices.Equal(now, addresses) {
 				return changed
 			}
@@ -52,6 +58,10 @@ func (s *Service) keepRecords(ctx context.Context, term *authority.Term) error {
 }
 
 func (s *Service) keepRecord(ctx context.Context, term *authority.Term, address target.Address) error {
+	written, err := term.Watch(ctx, "revocations")
+	if err != nil {
+		return err
+	}
 	var announced time.Time
 	for wait := time.Duration(0); cluster.Rest(ctx, wait); {
 		now := time.Now().UTC()
@@ -60,6 +70,8 @@ func (s *Service) keepRecord(ctx context.Context, term *authority.Term, address 
 			return err
 		}
 		if wait = recordEvery; len(batch) == 0 && now.Sub(announced) < announceEvery {
+			awaitWrite(ctx, written)
+			wait -= time.Since(now)
 			continue
 		}
 		failure := s.send(ctx, term, address, batch, now)
@@ -83,6 +95,16 @@ func (s *Service) keepRecord(ctx context.Context, term *authority.Term, address 
 		}
 	}
 	return nil
+}
+
+// awaitWrite reports false once ctx has ended. It does not wait for ever, since a
+// commit in doubt may land after it was told of.
+func awaitWrite(ctx context.Context, written <-chan struct{}) bool {
+	select {
+	case <-written:
+	case <-cluster.Around(recordRetry):
+	}
+	return ctx.Err() == nil
 }
 
 // send appends a batch that was read at the given time.
