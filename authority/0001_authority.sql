@@ -12,7 +12,21 @@ CREATE TABLE authority (
     schema_version integer NOT NULL DEFAULT 1,
     -- What a writer shows to the fence: its authority, and the mark that it knows of.
     pass           text GENERATED ALWAYS AS (generation::text || '/' || generation_id || '/' || epoch::text || ' ' || mark::text) STORED
-) WITH (fillfactor = 10); -- so that the row's old versions, which every fence passes over, go sooner
+);
+
+-- The hash of the pass that the fence last found in that row, which spares the usual
+-- write a query. A sequence is read without one. It is set only after the row's commit
+-- and cleared before the next, so no crash or standby has it and lacks the row.
+CREATE SEQUENCE known_pass MINVALUE -9223372036854775808;
+
+CREATE FUNCTION regent_forget_pass() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM setval('known_pass', 0, false); -- which reads as null
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER forget_pass BEFORE UPDATE OR DELETE OR TRUNCATE ON authority
+    FOR EACH STATEMENT EXECUTE FUNCTION regent_forget_pass();
 
 CREATE TABLE audit (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -41,8 +55,8 @@ DECLARE
     locked boolean := pg_advisory_xact_lock_shared(125779851964020) IS NOT NULL;
     stored record;
 BEGIN
-    PERFORM FROM authority WHERE pass = my_pass;
-    IF FOUND AND current_setting('transaction_isolation') = 'read committed'
+    IF pg_sequence_last_value('known_pass') = hashtextextended(my_pass, 0)
+        AND current_setting('transaction_isolation') = 'read committed'
         AND current_setting('synchronous_commit') = 'on' AND current_setting('client_min_messages') <> 'error'
         AND set_config('regent.fenced', 'on', true) IS NOT NULL
     THEN
@@ -59,6 +73,9 @@ BEGIN
     END IF;
     IF split_part(stored.pass, ' ', 1) IS DISTINCT FROM split_part(my_pass, ' ', 1) THEN
         RAISE 'this term is fenced out by epoch %', stored.epoch USING ERRCODE = 'RG001';
+    END IF;
+    IF stored.pass = my_pass THEN -- no takeover can come between, for the lock is held
+        PERFORM setval('known_pass', hashtextextended(my_pass, 0));
     END IF;
     PERFORM regent_admit();
 END $$;

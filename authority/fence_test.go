@@ -69,10 +69,10 @@ func TestTheFenceInSQL(t *testing.T) {
 	}
 
 	// enter returns the settings that the commit would be made with. It holds the mark
-	// still, so that a pass made from the stored one takes the fence's short way.
+	// still and makes the stored pass known, so that this one takes the fence's short way.
 	enter := func(set, pass string) (settings string, err error) {
 		err = pgx.BeginTxFunc(t.Context(), w.db, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL " + set + "; LOCK authority IN SHARE MODE"}, func(tx pgx.Tx) error {
-			if err := tx.QueryRow(t.Context(), `SELECT `+pass+` FROM authority`).Scan(&pass); err != nil {
+			if err := tx.QueryRow(t.Context(), `SELECT `+pass+` FROM authority, setval('known_pass', hashtextextended(pass, 0))`).Scan(&pass); err != nil {
 				return err
 			}
 			if _, err := tx.Exec(t.Context(), `CALL regent_fence($1)`, pass); err != nil {
@@ -120,6 +120,40 @@ func TestTheFenceInSQL(t *testing.T) {
 		}
 		return note("current")(ctx, tx)
 	}))
+}
+
+func TestAKnownPassEndsWithItsRow(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).start(1)
+	w.Leader().Stop()
+	pass := postgrestest.Value[string](t, w.db, `SELECT pass FROM authority`)
+	enterAfter := func(change string) error {
+		w.exec(`CALL regent_fence('` + pass + `')`)
+		w.exec(`BEGIN; SELECT regent_admit(); ` + change)
+		defer w.exec(`ROLLBACK`)
+		_, err := w.db.Exec(t.Context(), `CALL regent_fence($1)`, pass)
+		return err
+	}
+	const takeOver = `SELECT regent_take_over(generation, generation_id, epoch + 1, 0) FROM authority`
+	assert.ErrorContains(t, enterAfter(takeOver), "fenced out")
+	assert.ErrorContains(t, enterAfter(`UPDATE authority SET mark = mark - 1`), "behind")
+	assert.ErrorContains(t, enterAfter(`TRUNCATE authority`), "no rows")
+	// The control, which also shows that the usual write does not read the row.
+	assert.NoError(t, enterAfter(`DROP TRIGGER forget_pass ON authority; `+takeOver))
+}
+
+// As by a dump that is loaded with triggers off, whose sequences are newer than its rows.
+func TestARowPutBackUnderAKnownPassEndsTheTerm(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).start(1)
+	leader, term := w.term()
+	regenttest.Await(t, "Raft has a mark", func() bool { return leader.Mark().Count > 1 })
+
+	w.exec(`SELECT regent_admit(); ALTER TABLE authority DISABLE TRIGGER forget_pass;
+		SELECT setval('known_pass', hashtextextended(pass, 0)) FROM authority; UPDATE authority SET mark = 0`)
+	regenttest.Await(t, "the term ends", func() bool { return term.Context().Err() != nil })
+	assert.ErrorIs(t, context.Cause(term.Context()), authority.ErrBehind)
+	assert.Zero(t, w.count(`SELECT mark FROM authority`))
 }
 
 func TestAWriteEndsInOneOfThreeWays(t *testing.T) {

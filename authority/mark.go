@@ -2,6 +2,7 @@ package authority
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/regent/regent/cluster"
@@ -16,6 +17,17 @@ const (
 	// markTries rides out a dropped connection, but not a database that is gone.
 	markTries = 3
 )
+
+// pass is what a term shows to the fence.
+type pass struct {
+	mark uint64
+	text string // as the authority table's column has it, until the mark rises
+}
+
+func (t *Term) noteMark(mark uint64) {
+	a := t.Authority()
+	t.pass.Store(&pass{mark, fmt.Sprintf("%d/%s/%d %d", a.Generation.Counter, a.Generation.ID, a.Epoch, mark)})
+}
 
 // keepMark raises the high-water mark until the term ends, and ends the term
 // when it cannot. So a leader is always one that has just written.
@@ -42,12 +54,15 @@ func (t *Term) raiseMark(ctx context.Context) error {
 	var mark uint64
 	err := t.write(ctx, t.db.control, markTimeout, func(ctx context.Context, tx *Tx) (err error) {
 		mark, err = Value[uint64](ctx, tx, `UPDATE authority SET mark = mark + 1, marked_at = now() RETURNING mark`)
+		if err == nil && mark <= t.pass.Load().mark { // the row was put back from under a known pass
+			return ErrBehind
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	t.mark.Store(mark)
+	t.noteMark(mark)
 	// Raft declines during a handover, and a Raft that is really lost ends the
 	// lease by itself. Either way the next mark covers this one.
 	_ = t.lease.Record(ctx, cluster.Mark{Database: t.database, Count: mark})

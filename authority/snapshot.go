@@ -54,7 +54,7 @@ func (t *Term) Snapshot(ctx context.Context, fn func(*Snapshot) error) error {
 	contents, err := One[Contents](ctx, tx, `SELECT schema_version AS schema,
 			(SELECT json_object_agg(relname, pg_sequence_last_value(oid)) FROM pg_class
 				WHERE CASE WHEN relkind = 'S' AND relnamespace = `+ownSchema+` THEN pg_sequence_last_value(oid) IS NOT NULL END) AS sequences
-		FROM authority WHERE generation_id = $1 AND epoch = $2 AND mark >= $3`, a.Generation.ID, a.Epoch, t.mark.Load())
+		FROM authority WHERE generation_id = $1 AND epoch = $2 AND mark >= $3`, a.Generation.ID, a.Epoch, t.pass.Load().mark)
 	if errors.Is(err, ErrNoRows) {
 		return ErrFenced
 	} else if err != nil {

@@ -38,7 +38,7 @@ func (db *DB) takeOver(lease *cluster.Lease, self cluster.Main, clusterID string
 		return nil, err
 	}
 	term.database, term.accepted = s.Database, s.Accepted > 0
-	term.mark.Store(s.Mark)
+	term.noteMark(s.Mark)
 	if first {
 		if err := lease.Record(ctx, cluster.Mark{Database: s.Database}); err != nil {
 			return nil, err

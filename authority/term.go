@@ -21,7 +21,7 @@ type Term struct {
 	lease    *cluster.Lease
 	database string
 	accepted bool // a loss, at some time
-	mark     atomic.Uint64
+	pass     atomic.Pointer[pass]
 	briefs   convoy.Convoy[*Tx, bool]
 	writes   underWay
 }
@@ -69,12 +69,6 @@ func (t *Term) Prune(ctx context.Context, table, condition string, args ...any) 
 // up no later one.
 func (t *Term) AwaitWrites() { t.writes.await() }
 
-// pass is what the authority table's column of that name holds, if the mark has not risen since.
-func (t *Term) pass() string {
-	a := t.Authority()
-	return fmt.Sprintf("%d/%s/%d %d", a.Generation.Counter, a.Generation.ID, a.Epoch, t.mark.Load())
-}
-
 func (t *Term) write(ctx context.Context, pool *pgxpool.Pool, timeout time.Duration, fn func(context.Context, *Tx) error) error {
 	if t.Context().Err() != nil {
 		return ErrFenced
@@ -83,7 +77,7 @@ func (t *Term) write(ctx context.Context, pool *pgxpool.Pool, timeout time.Durat
 	defer cancel()
 	err := t.db.transact(ctx, pool, func(ctx context.Context, tx *Tx) error {
 		tx.term = t
-		tx.Queue(`CALL regent_fence($1)`, t.pass())
+		tx.Queue(`CALL regent_fence($1)`, t.pass.Load().text)
 		return fn(ctx, tx)
 	})
 	if errors.Is(err, ErrFenced) || errors.Is(err, ErrBehind) {
