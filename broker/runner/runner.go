@@ -46,7 +46,11 @@ func Run(socket string) error {
 	defer close(r.ended)
 	defer listener.Close()
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGWINCH) // the first call is slow, so it is made while waiting
+	// The first use of signals and that of processes are slow, so both are made while waiting.
+	signal.Notify(signals, syscall.SIGWINCH)
+	if self, err := os.FindProcess(os.Getpid()); err == nil {
+		_ = self.Release()
+	}
 	job, broker, err := awaitJob(listener)
 	if err != nil {
 		return err
