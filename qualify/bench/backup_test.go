@@ -28,7 +28,7 @@ const seedHistory = `WITH added AS (
 	SELECT started_at, 1, serial / 50000, 'person-' || serial % 40, '10.0.0.' || serial % 250, action, id
 	FROM added, unnest('{session.create,session.running,session.exited}'::text[]) action`
 
-const captureTrials, restoreTrials = 5, 3
+const captureTrials, restoreTrials = 9, 3
 
 // flatMemory allows for the garbage collector, whose peaks differ from run to run.
 const flatMemory = 1.5

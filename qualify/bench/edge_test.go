@@ -89,7 +89,7 @@ func BenchmarkEdge(b *testing.B) {
 
 func compareEdges(b *testing.B, name, unit string, edges [3]string, rate func(edge string) float64) {
 	at := func(i int) func() float64 { return func() float64 { return rate(edges[i]) } }
-	medians := alternate(edgeRounds, at(0), at(1), at(2))
+	medians := medianRates(edgeRounds, at(0), at(1), at(2))
 	for i, who := range []string{"Regent", "Caddy and ssh -R", "Caddy alone"} {
 		fmt.Printf("%-62s median %9.0f %s\n", name+": "+who, medians[i], unit)
 	}

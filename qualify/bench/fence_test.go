@@ -25,7 +25,8 @@ func BenchmarkFence(b *testing.B) {
 	const (
 		table  = `CREATE TABLE notes (id text PRIMARY KEY, at timestamptz NOT NULL DEFAULT now())`
 		insert = `INSERT INTO notes (id) VALUES ($1)`
-		// The machine's speed drifts within seconds by more than the fence costs.
+		// The machine's speed drifts within seconds by more than the fence costs, so
+		// each short round is compared with its neighbour.
 		round, rounds = 100 * time.Millisecond, 211
 	)
 	schema, err := authority.NewSchema(fstest.MapFS{"0002_notes.sql": {Data: []byte(table)}})
@@ -73,9 +74,13 @@ func BenchmarkFence(b *testing.B) {
 			return inParallel(b, round, func(int) func(context.Context) error { return write }).rate
 		}
 	}
-	rates := alternate(rounds, rate(fenced), rate(unfenced))
-	fmt.Printf("%-62s median %9.0f fenced, %.0f unfenced\n", "transactions a second", rates[0], rates[1])
-	atMost(b, "transactions: unfenced, over fenced", rates[1], rates[0], 1/0.8)
-	rates = alternate(rounds/10, rate(shared), rate(unfenced)) // afterwards, since it fills the table sooner
+	taken := alternate(rounds, rate(fenced), rate(unfenced))
+	var costs []float64
+	for i := range rounds {
+		costs = append(costs, taken[1][i]/taken[0][i])
+	}
+	fmt.Printf("%-62s median %9.0f fenced, %.0f unfenced\n", "transactions a second", median(taken[0]), median(taken[1]))
+	atMost(b, "transactions: unfenced, over fenced, round by round", median(costs), 1, 1/0.8)
+	rates := medianRates(rounds/10, rate(shared), rate(unfenced)) // afterwards, since it fills the table sooner
 	fmt.Printf("%-62s median %9.0f fenced and shared, %.0f unfenced\n", "transactions a second", rates[0], rates[1])
 }

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	launchTrials = 51
+	launchTrials = 101
 	// betweenLaunches lets one trial's aftermath pass, as between a person's launches.
 	betweenLaunches = 100 * time.Millisecond
 )

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,10 +12,24 @@ import (
 
 func TestMain(m *testing.M) { regenttest.Main(m) }
 
-// series is the sorted outcome of repeated trials.
+// series is the outcome of repeated trials.
 type series []time.Duration
 
-func (s series) median() time.Duration { return s[len(s)/2] }
+func (s series) median() time.Duration { return median(s) }
+
+func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// alternate takes each trial in turn, so that they share the machine's drift, and
+// returns each one's outcomes, round by round.
+func alternate[T any](rounds int, trials ...func() T) [][]T {
+	outcomes := make([][]T, len(trials))
+	for range rounds {
+		for i, trial := range trials {
+			outcomes[i] = append(outcomes[i], trial())
+		}
+	}
+	return outcomes
+}
 
 // measure runs trial n times and prints the median and the worst.
 func measure(name string, n int, trial func() time.Duration) series {
@@ -26,19 +41,19 @@ type way struct {
 	trial func() time.Duration
 }
 
-// inTurns is measure for several ways, which so share the machine's drift. It rests
-// before each trial.
-func inTurns(n int, rest time.Duration, ways ...way) []series {
-	took := make([]series, len(ways))
-	for range n {
-		for i, w := range ways {
+// inTurns is measure for several ways, which alternate. It rests before each trial.
+func inTurns(n int, rest time.Duration, ways ...way) (took []series) {
+	var trials []func() time.Duration
+	for _, w := range ways {
+		trials = append(trials, func() time.Duration {
 			time.Sleep(rest)
-			took[i] = append(took[i], w.trial())
-		}
+			return w.trial()
+		})
 	}
-	for i, s := range took {
+	for i, s := range alternate(n, trials...) {
 		slices.Sort(s)
-		fmt.Printf("%-62s median %9.2f ms   worst %9.2f ms   (%d trials)\n", ways[i].name, s.median().Seconds()*1000, s[n-1].Seconds()*1000, n)
+		took = append(took, s)
+		fmt.Printf("%-62s median %9.2f ms   worst %9.2f ms   (%d trials)\n", ways[i].name, median(s).Seconds()*1000, s[n-1].Seconds()*1000, n)
 	}
 	return took
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -33,7 +32,7 @@ func BenchmarkWrites(b *testing.B) {
 	etcd, nomad := startEtcd(b, false), startNomad(b)
 	epoch, etcdLeader, leader := c.Status().Epoch, etcd.urls[etcd.settle()], regent.urls[regent.settle()]
 	var acknowledged int
-	rates := alternate(writeRounds,
+	rates := medianRates(writeRounds,
 		func() float64 {
 			round := hammer(b, func(key string) *http.Request { return regent.write(leader, key) })
 			acknowledged += round.count
@@ -53,16 +52,10 @@ func BenchmarkWrites(b *testing.B) {
 	require.Equal(b, epoch, c.Status().Epoch, "the load caused an election")
 }
 
-// alternate takes each rate in turn, so that drift is shared, and returns their medians.
-func alternate(rounds int, rates ...func() float64) (medians []float64) {
-	taken := make([][]float64, len(rates))
-	for range rounds {
-		for i, rate := range rates {
-			taken[i] = append(taken[i], rate())
-		}
-	}
-	for _, values := range taken {
-		medians = append(medians, slices.Sorted(slices.Values(values))[rounds/2])
+// medianRates alternates the rates, and returns the median of each.
+func medianRates(rounds int, rates ...func() float64) (medians []float64) {
+	for _, taken := range alternate(rounds, rates...) {
+		medians = append(medians, median(taken))
 	}
 	return medians
 }
