@@ -45,6 +45,17 @@ func TestTheSilenceLimitWidensWithJitterButNotWithOutages(t *testing.T) {
 	assert.Equal(t, jittery, jittery.retract(now.Add(2*time.Second)), "an election long after")
 }
 
+func TestAnEasyPaceIsNotTakenForJitter(t *testing.T) {
+	now := time.Now()
+	limitAfter := func(easy bool) time.Duration {
+		v := view{connected: true, easy: easy, heard: now.Add(-easyEvery)}
+		v.sign(now.Add(-time.Minute), now)
+		return v.gaps.limit(now)
+	}
+	assert.Equal(t, minSilence, limitAfter(true))
+	assert.Equal(t, 2*easyEvery, limitAfter(false))
+}
+
 func TestSuccessor(t *testing.T) {
 	now := time.Now()
 	voter := func(id string, b beat) view { return view{Main: Main{ID: id}, beat: b, connected: true, heard: now} }

@@ -195,8 +195,12 @@ func TestAPlanSaysWhenEveryTargetWasForgotten(t *testing.T) {
 	regenttest.Await(t, "the record is sent", func() bool { return c.Count(`SELECT count(*) FROM revocations WHERE unsent <> '{}'`) == 0 })
 	c.Mains[0].Kill()
 
-	o.fresh()
+	db := o.fresh()
 	assert.NotContains(t, o.follow("Restore"), "No backup target is left")
+	result := o.try(`regent activate --data-dir "$DIR" --from "$TARGET.moved"`)
+	assert.Contains(t, result.Stdout+result.Stderr, "No backup target is left", "only the target that was read is spared")
+	assert.Zero(t, postgrestest.Value[int](t, db, `SELECT count(*) FROM backup_targets`))
+
 	o.fresh()
 	o.env["TARGET"] += ".moved"
 	assert.Contains(t, o.follow("Restore"), "No backup target is left")
