@@ -40,7 +40,7 @@ func showOverview(v *visit) error {
 	next := load[api.List[scheduler.Schedule]](v, "/schedules"+first+"&order=next")
 	some := load[api.List[machines.Machine]](v, "/machines"+first)
 	published := load[api.List[sites.Site]](v, "/sites?limit=100")
-	ever := len(load[api.List[sessions.Session]](v, "/sessions?limit=1").Items) > 0
+	ever := len(running.Items) > 0 || len(load[api.List[sessions.Session]](v, "/sessions?limit=1").Items) > 0
 	var targets []backupTarget
 	if v.sees(api.Owner) {
 		targets = load[api.List[backupTarget]](v, "/backup-targets").Items

@@ -36,6 +36,7 @@ const (
 // 200,000 audit rows, in turns with a tenth of that, and counts its queries.
 func BenchmarkDashboard(b *testing.B) {
 	small, large := startDashboard(b, 10), startDashboard(b, 100)
+	time.Sleep(5 * time.Second) // for which a new main shows absent machines' sessions as running, on another overview
 	for page := range strings.FieldsSeq(pagesTimed) {
 		var few, many series
 		for range pageTrials {
