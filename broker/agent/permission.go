@@ -16,8 +16,8 @@ const (
 	// maxRequests is above the number of subagents that a CLI runs at once.
 	maxRequests = 16
 	// leaderLease is how long a hook waits without word that its request is on
-	// show. It outlasts a failover and a broker's restart, but not an outage.
-	leaderLease = 20 * time.Second
+	// show. It outlasts a failover, a half-open link and a broker's restart, but not an outage.
+	leaderLease = 30 * time.Second
 )
 
 // request is a permission hook that waits.

@@ -67,7 +67,7 @@ const (
 	// siege outlasts a leader that has yet to learn that it is none.
 	siege = 2500 * time.Millisecond
 	// Every few decks, one fault can outlast the timeouts of the database and of links.
-	longEvery, long = 4, 22 * time.Second
+	longEvery, long = 4, 27 * time.Second
 )
 
 // deposal opens the two windows that chance seldom does. A leader whose launches
