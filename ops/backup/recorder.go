@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// recordEvery is about the longest that a revocation waits to be sent to a target.
+	// recordEvery is about the longest that an acknowledged revocation waits to be sent.
 	recordEvery = 250 * time.Millisecond
 	// announceEvery is how stale the record can look while nothing is revoked.
 	announceEvery = 5 * time.Minute
@@ -39,13 +39,13 @@ func (s *Service) keepRecords(ctx context.Context, term *authority.Term) error {
 	if err != nil {
 		return err
 	}
-	changed := errors.New("the targets have changed")
+	changed := errors.New("the targets may have changed")
 	for _, address := range addresses {
 		group.Go(func() error { return s.keepRecord(ctx, term, address) })
 	}
 	group.Go(func() error {
 		for awaitWrite(ctx, written) {
-			if now, err := authority.Values[target.Address](ctx, s.db, sql); err == nil && !slices.Equal(now, addresses) {
+			if now, err := authority.Values[target.Address](ctx, s.db, sql); err != nil || !slices.Equal(now, addresses) {
 				return changed
 			}
 		}
@@ -64,7 +64,7 @@ func (s *Service) keepRecord(ctx context.Context, term *authority.Term, address 
 	}
 	var announced time.Time
 	for wait := time.Duration(0); cluster.Rest(ctx, wait); {
-		now := time.Now().UTC()
+		now := time.Now()
 		batch, err := authority.All[record.Revocation](ctx, s.db, `SELECT id, at, kind, key FROM revocations WHERE unsent <> '{}' AND $1 = ANY(unsent) ORDER BY at LIMIT $2`, address, recordBatch)
 		if err != nil {
 			return err
@@ -74,7 +74,7 @@ func (s *Service) keepRecord(ctx context.Context, term *authority.Term, address 
 			wait -= time.Since(now)
 			continue
 		}
-		failure := s.send(ctx, term, address, batch, now)
+		failure := s.send(ctx, term, address, batch, now.UTC())
 		if announced = now; failure != nil {
 			announced, wait = time.Time{}, recordRetry
 		}
