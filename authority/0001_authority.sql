@@ -14,20 +14,6 @@ CREATE TABLE authority (
     pass           text GENERATED ALWAYS AS (generation::text || '/' || generation_id || '/' || epoch::text || ' ' || mark::text) STORED
 );
 
--- The hash of the pass that the fence last found in that row, which spares the usual
--- write a query. A sequence is read without one. It is set only after the row's commit
--- and cleared before the next, so no crash or standby has it and lacks the row.
-CREATE SEQUENCE known_pass MINVALUE -9223372036854775808;
-
-CREATE FUNCTION regent_forget_pass() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM setval('known_pass', 0, false); -- which reads as null
-    RETURN NULL;
-END $$;
-
-CREATE TRIGGER forget_pass BEFORE UPDATE OR DELETE OR TRUNCATE ON authority
-    FOR EACH STATEMENT EXECUTE FUNCTION regent_forget_pass();
-
 CREATE TABLE audit (
     id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     at         timestamptz NOT NULL DEFAULT now(),
@@ -46,6 +32,19 @@ CREATE INDEX ON audit (lower(subject), id);
 CREATE INDEX ON audit (id) WHERE refusal <> '';
 CREATE INDEX ON audit (at);
 
+-- The hash of the pass that the fence last found in the authority row, or null. A sequence
+-- is read without a query, which is the largest part of the fence that can be spared.
+-- A pass stays good while the mark rises, and whoever changes the row in any other way
+-- calls regent_admit first, which forgets it. The log has both in that order, so no
+-- crash or standby knows a pass that its row would refuse.
+CREATE SEQUENCE known_pass MINVALUE -9223372036854775808;
+
+-- A dump's sequences are newer than its rows, so a copy hashes in another way. This
+-- is as good as immutable, and then costs nothing: no plan outlives either part.
+CREATE FUNCTION regent_pass_seed() RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
+    SELECT (extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint + 'known_pass'::regclass::bigint
+$$;
+
 -- The advisory lock's key, here and below, is 'regent' read as a number.
 -- This is a procedure, since a CALL needs no planning. Each argument and expression
 -- is set up anew in each transaction, so the usual case has as few as can be.
@@ -55,7 +54,7 @@ DECLARE
     locked boolean := pg_advisory_xact_lock_shared(125779851964020) IS NOT NULL;
     stored record;
 BEGIN
-    IF pg_sequence_last_value('known_pass') = hashtextextended(my_pass, 0)
+    IF pg_sequence_last_value('known_pass') = hashtextextended(my_pass, regent_pass_seed())
         AND current_setting('transaction_isolation') = 'read committed'
         AND current_setting('synchronous_commit') = 'on' AND current_setting('client_min_messages') <> 'error'
         AND set_config('regent.fenced', 'on', true) IS NOT NULL
@@ -74,16 +73,16 @@ BEGIN
     IF split_part(stored.pass, ' ', 1) IS DISTINCT FROM split_part(my_pass, ' ', 1) THEN
         RAISE 'this term is fenced out by epoch %', stored.epoch USING ERRCODE = 'RG001';
     END IF;
-    IF stored.pass = my_pass THEN -- no takeover can come between, for the lock is held
-        PERFORM setval('known_pass', hashtextextended(my_pass, 0));
-    END IF;
     PERFORM regent_admit();
+    IF stored.pass = my_pass THEN -- no takeover can come between, for the lock is held
+        PERFORM setval('known_pass', hashtextextended(my_pass, regent_pass_seed()));
+    END IF;
 END $$;
 
--- Lets the rest of this transaction write, and makes its commit durable.
+-- Lets the rest of this transaction write, even to the authority row, and makes its commit durable.
 CREATE FUNCTION regent_admit() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM set_config('regent.fenced', 'on', true);
+    PERFORM set_config('regent.fenced', 'on', true), setval('known_pass', 0, false);
     IF current_setting('synchronous_commit') IN ('off', 'local') THEN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;

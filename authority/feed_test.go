@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/regent/regent/authority"
+	"github.com/regent/regent/ops/regenttest"
 )
 
 func TestTheFeedTellsOfEveryChangeToATable(t *testing.T) {
@@ -58,7 +59,7 @@ func TestTheFeedTellsOfEveryChangeToATable(t *testing.T) {
 	assert.Len(t, doubted, 1)
 
 	t.Log("a watch ends with its term")
-	w.exec(`BEGIN; SELECT regent_admit(); UPDATE authority SET epoch = epoch + 1; COMMIT`)
+	w.exec(regenttest.Alone + `UPDATE authority SET epoch = epoch + 1`)
 	_, open := <-unmoved
 	assert.False(t, open)
 }

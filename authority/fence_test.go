@@ -72,7 +72,7 @@ func TestTheFenceInSQL(t *testing.T) {
 	// still and makes the stored pass known, so that this one takes the fence's short way.
 	enter := func(set, pass string) (settings string, err error) {
 		err = pgx.BeginTxFunc(t.Context(), w.db, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL " + set + "; LOCK authority IN SHARE MODE"}, func(tx pgx.Tx) error {
-			if err := tx.QueryRow(t.Context(), `SELECT `+pass+` FROM authority, setval('known_pass', hashtextextended(pass, 0))`).Scan(&pass); err != nil {
+			if err := tx.QueryRow(t.Context(), `SELECT `+pass+` FROM authority, setval('known_pass', hashtextextended(pass, regent_pass_seed()))`).Scan(&pass); err != nil {
 				return err
 			}
 			if _, err := tx.Exec(t.Context(), `CALL regent_fence($1)`, pass); err != nil {
@@ -129,28 +129,30 @@ func TestAKnownPassEndsWithItsRow(t *testing.T) {
 	pass := postgrestest.Value[string](t, w.db, `SELECT pass FROM authority`)
 	enterAfter := func(change string) error {
 		w.exec(`CALL regent_fence('` + pass + `')`)
-		w.exec(`BEGIN; SELECT regent_admit(); ` + change)
+		w.exec(`BEGIN; SET LOCAL session_replication_role = replica; ` + change) // so no trigger has a part
 		defer w.exec(`ROLLBACK`)
 		_, err := w.db.Exec(t.Context(), `CALL regent_fence($1)`, pass)
 		return err
 	}
-	const takeOver = `SELECT regent_take_over(generation, generation_id, epoch + 1, 0) FROM authority`
-	assert.ErrorContains(t, enterAfter(takeOver), "fenced out")
-	assert.ErrorContains(t, enterAfter(`UPDATE authority SET mark = mark - 1`), "behind")
-	assert.ErrorContains(t, enterAfter(`TRUNCATE authority`), "no rows")
-	// The control, which also shows that the usual write does not read the row.
-	assert.NoError(t, enterAfter(`DROP TRIGGER forget_pass ON authority; `+takeOver))
+	const goBack = `UPDATE authority SET mark = mark - 1; `
+	assert.NoError(t, enterAfter(goBack), "the control: a known pass is not looked for in the row")
+	assert.ErrorContains(t, enterAfter(`SELECT regent_take_over(generation, generation_id, epoch + 1, 0) FROM authority`), "fenced out")
+	assert.ErrorContains(t, enterAfter(`SELECT regent_admit(); `+goBack), "behind")
+	assert.ErrorContains(t, enterAfter(goBack+`ALTER SEQUENCE known_pass RENAME TO dumped;
+		CREATE SEQUENCE known_pass MINVALUE -9223372036854775808; SELECT setval('known_pass', last_value) FROM dumped`), "behind", "in a copy")
 }
 
-// As by a dump that is loaded with triggers off, whose sequences are newer than its rows.
-func TestARowPutBackUnderAKnownPassEndsTheTerm(t *testing.T) {
+func TestARowPutBackBehindTheFenceEndsTheTerm(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).start(1)
 	leader, term := w.term()
 	regenttest.Await(t, "Raft has a mark", func() bool { return leader.Mark().Count > 1 })
 
-	w.exec(`SELECT regent_admit(); ALTER TABLE authority DISABLE TRIGGER forget_pass;
-		SELECT setval('known_pass', hashtextextended(pass, 0)) FROM authority; UPDATE authority SET mark = 0`)
+	w.exec(`BEGIN; SELECT regent_admit(); UPDATE authority SET mark = 0`)
+	regenttest.Await(t, "a mark has passed the fence, and waits for the row", func() bool {
+		return w.count(`SELECT count(*) FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))`) > 0
+	})
+	w.exec(`COMMIT`)
 	regenttest.Await(t, "the term ends", func() bool { return term.Context().Err() != nil })
 	assert.ErrorIs(t, context.Cause(term.Context()), authority.ErrBehind)
 	assert.Zero(t, w.count(`SELECT mark FROM authority`))
@@ -193,7 +195,7 @@ func TestADatabaseThatWentBackStopsMutation(t *testing.T) {
 	leader, term := w.term()
 	regenttest.Await(t, "Raft has a mark", func() bool { return leader.Mark().Count > 1 })
 
-	w.exec(`SELECT regent_admit(); UPDATE authority SET mark = 0`)
+	w.exec(regenttest.Alone + `UPDATE authority SET mark = 0`)
 	assert.Error(t, term.Write(t.Context(), note("on lost history")))
 	regenttest.Await(t, "status says so", func() bool {
 		return strings.Contains(strings.Join(leader.Status().Problems, " "), "has lost commits")

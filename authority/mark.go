@@ -54,7 +54,7 @@ func (t *Term) raiseMark(ctx context.Context) error {
 	var mark uint64
 	err := t.write(ctx, t.db.control, markTimeout, func(ctx context.Context, tx *Tx) (err error) {
 		mark, err = Value[uint64](ctx, tx, `UPDATE authority SET mark = mark + 1, marked_at = now() RETURNING mark`)
-		if err == nil && mark <= t.pass.Load().mark { // the row was put back from under a known pass
+		if err == nil && mark <= t.pass.Load().mark { // the row was put back since the fence read it
 			return ErrBehind
 		}
 		return err

@@ -59,6 +59,10 @@ func (c *Cluster) Attempt(a Account) signin.Attempt {
 	return signin.Attempt{Name: a.Person, Proof: signin.Proof{Password: a.Password, Code: Code(c.t, a.Seed)}}
 }
 
+// Alone begins a script that changes the authority row. It holds the fence's lock
+// as a takeover does, so no write can be half way through the fence.
+const Alone = `SELECT pg_advisory_xact_lock(125779851964020); SELECT regent_admit(); `
+
 // Tamper writes past the fence, for a test that cannot wait for time to pass.
 func (c *Cluster) Tamper(sql string) {
 	c.t.Helper()

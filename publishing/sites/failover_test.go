@@ -192,7 +192,7 @@ func TestSitesOutliveTheLeaderTheDatabaseAndARestart(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(older.Close)
 	p.DB = postgrestest.Connect(t, older.URL())
-	p.Tamper(`UPDATE authority SET mark = 0; DELETE FROM sites; UPDATE edge_version SET version = 1`)
+	p.Tamper(regenttest.Alone + `UPDATE authority SET mark = 0; DELETE FROM sites; UPDATE edge_version SET version = 1`)
 	regenttest.Await(t, "the edge refuses it", func() bool {
 		log, _ := os.ReadFile(leader.Log)
 		return strings.Contains(string(log), "the database is behind, or")
